@@ -1,0 +1,61 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from aug_mae.errors import AugMAEError, first_line
+
+
+class WriteError(AugMAEError, OSError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"Cannot write {path}: {cause}. Free some space or choose another path.")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once the block has finished."""
+    # Beside the target, since a rename is atomic only within one file system.
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise WriteError(path, first_line(error)) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete what a killed writer of `path` left. Only for a file that has a single writer."""
+    for partial in path.parent.glob(f".{path.name}.*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def require_writable(path: Path) -> None:
+    """Fail now, not after the training, if `path` cannot be written. Leaves nothing behind."""
+    try:
+        if path.exists() and not path.is_file():
+            raise WriteError(path, "it is a folder" if path.is_dir() else "it is not a plain file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as trial:
+            trial.write(b"\0")
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(path, first_line(error)) from error

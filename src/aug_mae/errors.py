@@ -1,0 +1,54 @@
+"""Errors that a user can fix, and the option checks that raise them."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any, get_args
+
+
+class AugMAEError(Exception):
+    """A failure whose message names the cause and the fix. Commands print it with no traceback."""
+
+
+class InputError(AugMAEError, ValueError):
+    """A bad option, file or graph."""
+
+
+def require_range(
+    name: str, value: Any, low: float, high: float = math.inf, *, ends: str = "[]"
+) -> None:
+    """Check a number against an interval, whose `ends` are written as in mathematics."""
+    if (
+        isinstance(value, Real)
+        and math.isfinite(number := float(value))
+        and (number >= low if ends[0] == "[" else number > low)
+        and (number <= high if ends[1] == "]" else number < high)
+    ):
+        return
+    wanted = f"at least {low}" if ends[0] == "[" else f"above {low}"
+    if high < math.inf:
+        wanted += f" and at most {high}" if ends[1] == "]" else f" and below {high}"
+    raise InputError(f"{name} must be {wanted}, got {value!r}")
+
+
+def require_count(name: str, value: Any, low: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise InputError(f"{name} must be a whole number of at least {low}, got {value!r}")
+
+
+def require_choice(name: str, value: Any, literal: Any) -> None:
+    if value not in get_args(literal):
+        raise InputError(f"{name} must be one of {', '.join(get_args(literal))}, got {value!r}")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A "Did you mean" sentence with a leading space, or nothing when no name is close."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside a one-line message."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return text.splitlines()[0][:200]
