@@ -1,0 +1,1 @@
+"""Sparse products, layers and the stack built from them. Needs torch alone."""

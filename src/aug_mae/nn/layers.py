@@ -1,0 +1,138 @@
+"""GAT, GCN, GIN and MLP layers, each as three stages: project, aggregate, update."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from aug_mae.nn.dense import BatchNorm, PReLU, dropout, matmul
+from aug_mae.nn.features import Features, Linear, drop_values, project, to_dense
+from aug_mae.nn.graph import Adjacency
+from aug_mae.nn.sparse import SparseMatrix, row_softmax
+
+Activation = Literal["prelu", "relu", "elu", "gelu"]
+Norm = Literal["none", "batch", "layer"]
+
+GAT_GAIN = math.sqrt(2)
+
+
+@dataclass(frozen=True)
+class LayerOptions:
+    heads: int = 1
+    activation: Activation = "prelu"
+    norm: Norm = "none"
+    residual: bool = False
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+
+    def norm_and_activation(self, width: int) -> nn.Module:
+        norm = {"none": nn.Identity, "batch": BatchNorm, "layer": nn.LayerNorm}[self.norm]
+        activation = {"prelu": PReLU, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
+        return nn.Sequential(norm(width), activation[self.activation]())
+
+
+def attend(values: Tensor, scores: Tensor, adjacency: Adjacency, dropout_rate: float) -> Tensor:
+    """Attention-weighted sums of `values`, from `scores` of shape nodes x (source, target) x heads."""
+    heads = scores.shape[2]
+    pattern, entries = adjacency.pattern.fold(heads)
+    as_source, as_target = (side.reshape(-1) for side in scores.unbind(1))
+    logits = as_source.index_select(0, pattern.columns) + as_target.index_select(0, pattern.rows)
+    logits = F.leaky_relu(logits, 0.2)
+    if adjacency.is_weighted:
+        logits = logits + adjacency.weights.log()[entries]
+    attention = SparseMatrix(pattern, dropout(row_softmax(pattern, logits), dropout_rate))
+    return (attention @ values.reshape(pattern.width, -1)).view(-1, values.shape[1])
+
+
+class Layer(nn.Module):
+    """With no aggregation, one layer of an MLP. Only `aggregate` looks at other nodes."""
+
+    def __init__(
+        self, in_features: int, width: int, options: LayerOptions, activate: bool = True
+    ) -> None:
+        super().__init__()
+        self.options = options
+        self.width = width
+        linear = Linear(in_features, width)
+        self.weight, self.bias = linear.weight, linear.bias
+        needs_map = options.residual and in_features != width
+        self.shortcut = Linear(in_features, width, bias=False) if needs_map else None
+        self.finish = options.norm_and_activation(width) if activate else nn.Identity()
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        if self.training:
+            x = drop_values(x, self.options.dropout)
+        return self.update(self.aggregate(self.project(x), adjacency), x)
+
+    def project(self, x: Features) -> Tensor:
+        return project(x, self.weight)
+
+    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+        return messages[: adjacency.pattern.height]
+
+    def update(self, aggregated: Tensor, x: Features) -> Tensor:
+        return self.finish(self.add_residual(aggregated + self.bias, x))
+
+    def add_residual(self, out: Tensor, x: Features) -> Tensor:
+        if not self.options.residual:
+            return out
+        return out + (to_dense(x) if self.shortcut is None else self.shortcut(x))
+
+
+class GATLayer(Layer):
+    def __init__(
+        self, in_features: int, width: int, options: LayerOptions, activate: bool = True
+    ) -> None:
+        super().__init__(in_features, width, options, activate)
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.attention = attention_parameter(options.heads, width // options.heads)
+        nn.init.xavier_normal_(self.weight, GAT_GAIN)
+        if self.shortcut is not None:
+            nn.init.xavier_normal_(self.shortcut.weight, GAT_GAIN)
+
+    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+        # One thin product with block-diagonal columns scores every head on both sides.
+        heads = self.options.heads
+        own_head = torch.eye(heads, dtype=messages.dtype, device=messages.device)
+        blocks = (own_head[:, :, None] * self.attention[:, None]).view(2 * heads, -1)
+        scores = matmul(messages, blocks.T).view(-1, 2, heads)
+        rate = self.options.attention_dropout if self.training else 0
+        return attend(messages, scores, adjacency, rate)
+
+
+def attention_parameter(heads: int, channels: int) -> nn.Parameter:
+    """Source and target vectors, each Xavier-normal as a tensor of 1 x heads x channels."""
+    deviation = GAT_GAIN * math.sqrt(2 / ((heads + 1) * channels))
+    return nn.Parameter(torch.randn(2, heads, channels) * deviation)
+
+
+class GCNLayer(Layer):
+    def __init__(
+        self, in_features: int, width: int, options: LayerOptions, activate: bool = True
+    ) -> None:
+        super().__init__(in_features, width, options, activate)
+        self.bias = nn.Parameter(torch.zeros(width))
+        nn.init.xavier_uniform_(self.weight)
+
+    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+        return adjacency.normalised @ messages
+
+
+class GINLayer(Layer):
+    """The first linear map comes before the sum, with which it commutes."""
+
+    def __init__(
+        self, in_features: int, width: int, options: LayerOptions, activate: bool = True
+    ) -> None:
+        super().__init__(in_features, width, options, activate)
+        self.middle = options.norm_and_activation(width)
+        self.second = Linear(width, width)
+
+    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+        return adjacency.summing @ messages
+
+    def update(self, aggregated: Tensor, x: Features) -> Tensor:
+        return self.add_residual(self.finish(self.second(self.middle(aggregated + self.bias))), x)

@@ -1,0 +1,102 @@
+"""A stack's output on a graph too large for one pass."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from aug_mae.nn.features import Rows, as_rows
+from aug_mae.nn.graph import Adjacency
+from aug_mae.nn.sparse import SparseMatrix
+from aug_mae.nn.stack import Stack
+
+BLOCK_VALUES = 2**25
+
+
+@torch.no_grad()
+def layerwise_forward(
+    stack: Stack,
+    x: Tensor,
+    edge_index: Tensor,
+    edge_weight: Tensor | None = None,
+    block_values: int = BLOCK_VALUES,
+) -> Tensor:
+    """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
+
+    Two nodes x width tables stay on the inputs' device. The stack's device sees only blocks of
+    about `block_values` numbers, or one node's neighbourhood if that is larger.
+    """
+    device = next(stack.parameters()).device
+    edges = _SortedEdges(edge_index, edge_weight, len(x), x.dtype)
+    inputs: Rows = as_rows(x)
+    outputs = []
+    for depth, layer in enumerate(stack):
+        block_rows = max(1, block_values // layer.width)
+        messages = torch.empty(len(x), layer.width, dtype=x.dtype, device=x.device)
+        for start in range(0, len(x), block_rows):
+            rows = slice(start, min(start + block_rows, len(x)))
+            messages[rows] = layer.project(_block(inputs, rows, device))
+
+        # A block's own input rows are not read again, so its output can take their place.
+        reusable = depth > 0 and not stack.concatenate and outputs[-1].shape == messages.shape
+        out = outputs[-1] if reusable else torch.empty_like(messages)
+        for rows in edges.blocks(block_rows):
+            sources, adjacency = edges.into(rows, device)
+            aggregated = layer.aggregate(messages.index_select(0, sources).to(device), adjacency)
+            out[rows] = layer.update(aggregated, _block(inputs, rows, device))
+        del messages
+        inputs = out
+        outputs = [*outputs, out] if stack.concatenate else [out]
+    return torch.cat(outputs, dim=1) if stack.concatenate else outputs[0]
+
+
+def _block(x: Rows, rows: slice, device: torch.device) -> Rows:
+    if isinstance(x, Tensor):
+        return x[rows].to(device)
+    part = x[torch.arange(rows.start, rows.stop, device=x.values.device)]
+    part.pattern.offsets = part.pattern.offsets.to(device)
+    part.pattern.columns = part.pattern.columns.to(device)
+    return SparseMatrix(part.pattern, part.values.to(device))
+
+
+class _SortedEdges:
+    """Edges by target, with no self-loops. Edges that already are so are not copied."""
+
+    def __init__(
+        self, edge_index: Tensor, weights: Tensor | None, num_nodes: int, dtype: torch.dtype
+    ) -> None:
+        sources, targets = edge_index
+        if (targets[1:] < targets[:-1]).any() or (sources == targets).any():
+            order = targets.argsort(stable=True)
+            order = order[(sources != targets)[order]]
+            sources, targets = sources[order], targets[order]
+            weights = None if weights is None else weights[order]
+        self.sources, self.targets, self.weights = sources, targets.contiguous(), weights
+        nodes = torch.arange(num_nodes + 1, dtype=targets.dtype, device=targets.device)
+        self.offsets = torch.searchsorted(self.targets, nodes)
+        self.degree = torch.bincount(self.targets, weights, num_nodes).to(dtype)
+
+    def blocks(self, size: int) -> Iterator[slice]:
+        """Runs of targets that, with their incoming edges, number about `size`."""
+        work = self.offsets + torch.arange(len(self.offsets), device=self.offsets.device)
+        start = 0
+        while start < len(work) - 1:
+            stop = max(int(torch.searchsorted(work, work[start] + size, right=True)) - 1, start + 1)
+            yield slice(start, stop)
+            start = stop
+
+    def into(self, rows: slice, device: torch.device) -> tuple[Tensor, Adjacency]:
+        """The nodes that a run of targets reads, the targets first, and the edges among them."""
+        span = slice(int(self.offsets[rows.start]), int(self.offsets[rows.stop]))
+        targets = torch.arange(rows.start, rows.stop, device=self.offsets.device)
+        neighbours, local = self.sources[span].unique(return_inverse=True)
+        nodes = torch.cat([targets, neighbours])
+        edge_index = torch.stack([local + len(targets), self.targets[span] - rows.start])
+        return nodes, Adjacency.from_edges(
+            edge_index.to(device),
+            len(nodes),
+            None if self.weights is None else self.weights[span].to(device),
+            num_targets=len(targets),
+            full_degree=self.degree[nodes].to(device),
+            dtype=self.degree.dtype,
+        )
