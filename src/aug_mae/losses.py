@@ -1,0 +1,143 @@
+"""One function for each term of each objective."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from aug_mae.nn.decoder import Reconstruction
+from aug_mae.nn.dense import matmul
+from aug_mae.nn.features import Rows, to_dense
+from aug_mae.nn.sparse import SparseMatrix
+
+_MIN_SQUARED_NORM = 1e-24  # as in F.normalize
+_RATE_GUARD = 1e-4
+_PAIR_BLOCK = 1024
+
+
+def cosine_error(rebuilt: Reconstruction, target: Rows) -> Tensor:
+    """`1 - cos` between each rebuilt row and its target. A zero row has cosine 0."""
+    rows, width = rebuilt.code.shape
+    features = len(rebuilt.weight)
+    with torch.autocast(rebuilt.code.device.type, enabled=False):
+        # Multiplications over a whole step, each way.
+        if isinstance(target, SparseMatrix) and 3 * width * (features + rows) < 5 * rows * features:
+            dot, squared_norm = _products_without_decoding(rebuilt, target)
+            target_squared_norm = target.pattern.row_sums(target.values.square())
+        else:
+            out, dense = rebuilt.to_dense(), to_dense(target)
+            dot, squared_norm = (out * dense).sum(1), out.square().sum(1)
+            target_squared_norm = dense.square().sum(1)
+    norms = [s.clamp(min=_MIN_SQUARED_NORM).sqrt() for s in (squared_norm, target_squared_norm)]
+    return (1 - dot / norms[1] / norms[0]).clamp(min=0)
+
+
+def _products_without_decoding(
+    rebuilt: Reconstruction, target: SparseMatrix
+) -> tuple[Tensor, Tensor]:
+    """Each rebuilt row's product with its target and with itself, all at the hidden width."""
+    code, weight, bias = rebuilt.code, rebuilt.weight, rebuilt.bias
+    dot = ((target @ weight) * code).sum(1) + (target @ bias[:, None]).squeeze(1)
+    return dot, _SquaredNorms.apply(code, weight) + 2 * (code @ (bias @ weight)) + bias @ bias
+
+
+class _SquaredNorms(torch.autograd.Function):
+    """Squared row lengths of `code @ weight.T`, through the weight's Gram matrix."""
+
+    @staticmethod
+    def forward(ctx: Any, code: Tensor, weight: Tensor) -> Tensor:
+        mapped = matmul(code, matmul(weight.T, weight))
+        ctx.save_for_backward(code, weight, mapped)
+        return (mapped * code).sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        code, weight, mapped = ctx.saved_tensors
+        doubled = 2 * grads[0][:, None]
+        weight_grad = None
+        if ctx.needs_input_grad[1]:
+            weight_grad = matmul(weight, matmul(code.T, code * doubled))
+        return mapped * doubled, weight_grad
+
+
+def scaled_cosine_error(errors: Tensor, weights: Tensor, exponent: float) -> Tensor:
+    """The weighted mean of `errors ** exponent`, which is zero when nothing is hidden."""
+    total = weights.sum()
+    return (weights * errors.pow(exponent)).sum() / torch.where(total > 0, total, 1)
+
+
+def ratio_penalty(probability: Tensor) -> Tensor:
+    """`1 / sin(pi * mean)`: least at half the nodes, and large but finite at none or all."""
+    rate = probability.mean()
+    # The guard bounds the value and keeps the gradient, so that a stuck generator can return.
+    guarded = rate + (rate.clamp(_RATE_GUARD, 1 - _RATE_GUARD) - rate).detach()
+    return 1 / torch.sin(math.pi * guarded)
+
+
+def uniformity(z: Tensor, temperature: float = 2.0) -> Tensor:
+    """`log mean exp(-t * |z_i - z_j|^2)` over all pairs of unit-length rows; zero for no rows."""
+    if not len(z):
+        return z.sum()
+    with torch.autocast(z.device.type, enabled=False):
+        return _LogMeanKernel.apply(F.normalize(z, dim=1), temperature)
+
+
+class _LogMeanKernel(torch.autograd.Function):
+    """Takes the gradient along block by block, so that no rows x rows matrix is ever held."""
+
+    @staticmethod
+    def forward(ctx: Any, z: Tensor, temperature: float) -> Tensor:
+        squares = z.square().sum(1)
+        total, pull = z.new_zeros(()), torch.empty_like(z)
+        for start in range(0, len(z), _PAIR_BLOCK):
+            rows = slice(start, start + _PAIR_BLOCK)
+            kernel = matmul(2 * z[rows], z.T).sub_(squares).sub_(squares[rows, None])
+            kernel.clamp_(max=0).mul_(temperature).exp_()
+            sums = kernel.sum(1, keepdim=True)
+            total += sums.sum()
+            if ctx.needs_input_grad[0]:
+                pull[rows] = matmul(kernel, z) - sums * z[rows]
+        ctx.save_for_backward(pull.mul_(4 * temperature / total))
+        return (total / len(z) ** 2).log()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        return grads[0] * ctx.saved_tensors[0], None
+
+
+def info_nce(first: Tensor, second: Tensor, temperature: float, within_views: bool) -> Tensor:
+    """Each row picks its twin among the other view's rows, and its own view's if `within_views`."""
+    first, second = F.normalize(first, dim=1), F.normalize(second, dim=1)
+    across = matmul(first / temperature, second.T)
+    totals = []
+    for axis, view in ((1, first), (0, second)):
+        total = across.logsumexp(axis)
+        if within_views and len(view) > 1:
+            within = matmul(view / temperature, view.T).fill_diagonal_(-torch.inf)
+            total = torch.logaddexp(total, within.logsumexp(1))
+        totals.append(total.mean())
+    return (totals[0] + totals[1]) / 2 - across.diagonal().mean()
+
+
+def discrimination(positive: Tensor, negative: Tensor) -> Tensor:
+    """Logistic loss with equal weight on true and false pairs: the Jensen-Shannon bound, shifted."""
+    return sum(
+        F.softplus(logits).sum() / max(logits.numel(), 1) for logits in (-positive, negative)
+    )  # type: ignore[return-value]
+
+
+def cosine_distance(predicted: Tensor, target: Tensor) -> Tensor:
+    return 1 - F.cosine_similarity(predicted, target).mean()
+
+
+def canonical_correlation(first: Tensor, second: Tensor, decorrelation_weight: float) -> Tensor:
+    """Standardised views agree, and each one's correlation matrix is near the identity."""
+    views = [
+        (z - z.mean(0)) * (z.var(0, correction=0) + 1e-12).rsqrt() / math.sqrt(len(z))
+        for z in (first, second)
+    ]
+    identity = torch.eye(first.shape[1], device=first.device)
+    redundancy = sum((matmul(z.T, z) - identity).square().sum() for z in views)
+    return decorrelation_weight * redundancy - (views[0] * views[1]).sum()

@@ -1,0 +1,39 @@
+"""InfoGraph (Sun et al., 2020)."""
+
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from aug_mae import losses
+from aug_mae.methods.base import Method
+from aug_mae.methods.views import require_collection
+from aug_mae.nn.features import Linear
+from aug_mae.nn.graph import PreparedBatch
+
+
+class InfoGraph(Method):
+    """Tells a node's own graph from the other graphs of the batch."""
+
+    def __init__(self, in_features: int, **kwargs: Any) -> None:
+        super().__init__(in_features, **kwargs)
+        self.node_head = ResidualHead(self.encoder.out_features)
+        self.graph_head = ResidualHead(self.encoder.out_features)
+
+    def loss(self, batch: PreparedBatch) -> Tensor:
+        is_own = F.one_hot(require_collection(batch, "InfoGraph"), batch.num_graphs).bool()
+        z = self.encoder(batch.features, batch.adjacency)
+        scores = self.node_head(z) @ self.graph_head(self.readout(z, batch)).T
+        return losses.discrimination(scores[is_own], scores[~is_own])
+
+
+class ResidualHead(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.shortcut = Linear(width, width)
+        self.block = nn.Sequential(
+            *(m for _ in range(3) for m in (Linear(width, width), nn.ReLU()))
+        )
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.block(z) + self.shortcut(z)
