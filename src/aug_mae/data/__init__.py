@@ -1,0 +1,1 @@
+"""Benchmark sets, users' files, samplers and DataModules. No model code."""

@@ -1,0 +1,102 @@
+"""Neighbour sampling in NumPy, behind PyG's sampler interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch_geometric.data import Data
+from torch_geometric.sampler import BaseSampler, NodeSamplerInput, SamplerOutput
+
+from aug_mae.data.graph import Graph, concatenated_ranges, to_tensor
+
+
+class NeighborSampler(BaseSampler):
+    """Draws up to `fanouts[hop]` incoming edges of each node, without replacement.
+
+    The seeds come first among the nodes, and a node is expanded once, at the hop that finds it.
+    The work depends on the size of the sample alone, whatever the degrees. Draws follow torch's
+    global generator. `edge` in the output indexes the adjacency's stored entries.
+    """
+
+    def __init__(self, adjacency: sp.csr_array, fanouts: Sequence[int]) -> None:
+        self.adjacency = adjacency
+        self.fanouts = fanouts
+        self._local = np.full(adjacency.shape[0], -1, np.int64)
+
+    def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> SamplerOutput:
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        offsets, local = self.adjacency.indptr, self._local
+        found = [index.node.numpy().astype(np.int64)]
+        total = len(found[0])
+        sources, targets, edges = [], [], []
+        try:
+            local[found[0]] = np.arange(total)
+            for fanout in self.fanouts:
+                frontier = found[-1]
+                starts = offsets[frontier].astype(np.int64)
+                owners, entries = _draw_entries(starts, offsets[frontier + 1] - starts, fanout, rng)
+                neighbours = self.adjacency.indices[entries]
+                found.append(np.unique(neighbours[local[neighbours] < 0]))
+                local[found[-1]] = total + np.arange(len(found[-1]))
+                sources.append(local[neighbours])
+                targets.append(total - len(frontier) + owners)
+                edges.append(entries)
+                total += len(found[-1])
+        finally:
+            nodes = np.concatenate(found)
+            local[nodes] = -1
+        row, col, edge = (torch.from_numpy(np.concatenate(a)) for a in (sources, targets, edges))
+        return SamplerOutput(
+            torch.from_numpy(nodes),
+            row,
+            col,
+            edge,
+            num_sampled_nodes=[len(hop) for hop in found],
+            num_sampled_edges=[len(hop) for hop in edges],
+            metadata=(index.input_id, index.time),
+        )
+
+
+def _draw_entries(
+    starts: np.ndarray, degrees: np.ndarray, fanout: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `fanout` distinct entries of each row, and the row of each."""
+    few, many = np.flatnonzero(degrees <= fanout), np.flatnonzero(degrees > fanout)
+    # Floyd's algorithm, for all rows at once.
+    picks = np.empty((fanout if len(many) else 0, len(many)), np.int64)
+    for turn in range(len(picks)):
+        last = degrees[many] - fanout + turn
+        draw = rng.integers(last + 1)
+        picks[turn] = np.where((picks[:turn] == draw).any(0), last, draw)
+    owners = np.concatenate([np.repeat(few, degrees[few]), np.tile(many, len(picks))])
+    whole_rows = concatenated_ranges(starts[few], degrees[few])
+    return owners, np.concatenate([whole_rows, (starts[many] + picks).ravel()])
+
+
+class SampledBatches:
+    """Turns seed nodes into a batch whose `batch_size` first nodes are the seeds."""
+
+    def __init__(self, graph: Graph, fanouts: Sequence[int]) -> None:
+        self.graph = graph
+        self.sampler = NeighborSampler(graph.adjacency, fanouts)
+        adjacency = graph.adjacency
+        self.counts = np.diff(adjacency.indptr)
+        self.degree = (adjacency.sum(1) if graph.is_weighted else self.counts).astype(np.float32)
+
+    def __call__(self, seeds: np.ndarray) -> Data:
+        sample = self.sampler.sample_from_nodes(NodeSamplerInput(None, torch.from_numpy(seeds)))
+        nodes, targets = sample.node.numpy(), sample.col.numpy()
+        # A sampled edge stands for those left out beside it. A node then weighs its neighbours
+        # against its self-loop as it does on the whole graph, where it is embedded.
+        stands_for = self.counts[nodes[targets]] / np.bincount(targets)[targets]
+        weights = stands_for * self.graph.adjacency.data[sample.edge.numpy()]
+        return Data(
+            x=to_tensor(self.graph.features[nodes]),
+            edge_index=torch.stack([sample.row, sample.col]),
+            edge_weight=torch.from_numpy(weights).float(),
+            full_degree=torch.from_numpy(self.degree[nodes]),
+            n_id=sample.node,
+            batch_size=len(seeds),
+        )
