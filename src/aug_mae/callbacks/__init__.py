@@ -1,0 +1,1 @@
+"""What runs beside training: the schedule, the probe, monitors and writers."""

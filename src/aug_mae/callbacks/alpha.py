@@ -1,0 +1,36 @@
+"""The easy-to-hard schedule."""
+
+from typing import Any
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from aug_mae.errors import require_range
+from aug_mae.methods import AugMAE
+
+
+class AlphaSchedule(Callback):
+    """Moves the generator's share in the masks: `start + (epoch / epochs) ** exponent * (end - start)`.
+
+    Does nothing for a model with no generator.
+
+    Args:
+        start: Alpha in the first epoch.
+        end: Alpha at the end of training.
+        exponent: Below 1, masks get hard sooner (eta).
+    """
+
+    def __init__(self, start: float = 0.0, end: float = 1.0, exponent: float = 1.0) -> None:
+        require_range("alpha.start", start, 0, 1)
+        require_range("alpha.end", end, 0, 1)
+        require_range("alpha.exponent", exponent, 0, ends="(]")
+        self.start, self.end, self.exponent = start, end, exponent
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        if isinstance(pl_module, AugMAE) and pl_module.generator is not None:
+            pl_module.alpha = self.start + pl_module.progress**self.exponent * (
+                self.end - self.start
+            )
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if isinstance(pl_module, AugMAE) and pl_module.generator is not None:
+            pl_module.log("mask/alpha", pl_module.alpha, sync_dist=True)
