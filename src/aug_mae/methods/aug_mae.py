@@ -12,7 +12,7 @@ from aug_mae.errors import require_choice, require_count, require_range
 from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods.base import Method
 from aug_mae.nn.decoder import Decoder, Reconstruction
-from aug_mae.nn.features import Features, Linear, scatter_rows
+from aug_mae.nn.features import Linear
 from aug_mae.nn.graph import PreparedBatch
 from aug_mae.nn.stack import LayerType, Stack, pool
 from aug_mae.seeding import seeded
@@ -183,12 +183,10 @@ class AugMAE(Method):
         return self.encoder(corrupted, graph.adjacency.drop_edges(drop_edge_rate))
 
     def decode(self, graph: PreparedBatch, mask: Mask, z: Tensor, rows: Tensor) -> Reconstruction:
-        code: Features
-        if self.decoder.layer_type == "mlp":
-            code = self.bridge(z)
-        else:  # Hidden rows are zeroed again, so the bridge need not compute them.
-            code = scatter_rows(self.bridge(z.index_select(0, mask.visible)), mask.is_visible)
-        return self.decoder(code, graph.adjacency, rows)
+        # Hidden rows are zeroed again, except for an MLP, so the bridge need not compute them.
+        read = rows if self.decoder.layer_type == "mlp" else mask.visible
+        code = self.bridge(z.index_select(0, read))
+        return self.decoder(code, mask.is_visible, graph.adjacency, rows)
 
     def reconstruction_loss(self, graph: PreparedBatch, mask: Mask, z: Tensor) -> Tensor:
         hidden = mask.hidden(among_first=graph.num_seeds)
@@ -196,14 +194,12 @@ class AugMAE(Method):
         return losses.scaled_cosine_error(errors, mask.values[hidden], self.sce_exponent)
 
     def uniformity_loss(self, graph: PreparedBatch, mask: Mask, z: Tensor) -> Tensor:
-        if graph.graph_index is None:
-            z = z[: graph.num_seeds]
-        else:  # Each graph's visible nodes, leaving out a graph that has none.
+        count = graph.num_seeds
+        if graph.graph_index is not None:  # Each graph's visible nodes, if it has any.
             graphs, index = graph.graph_index[mask.visible].unique(return_inverse=True)
-            z = pool(z.index_select(0, mask.visible), index, len(graphs), self.pooling)
-        if self.uniformity_samples is not None and len(z) > self.uniformity_samples:
-            rows = torch.randperm(len(z), device=z.device)[: self.uniformity_samples]
-            z = z.index_select(0, rows)
+            count = len(graphs)
+            z = pool(z.index_select(0, mask.visible), index, count, self.pooling)
+        z = z.index_select(0, torch.randperm(count, device=z.device)[: self.uniformity_samples])
         return losses.uniformity(self.uniformity_head(z), self.uniformity_temperature)
 
     def reconstruction_error(self, batch: Data) -> Tensor:

@@ -15,6 +15,7 @@ from aug_mae import __version__, checkpoint
 from aug_mae.errors import AugMAEError, InputError, require_choice, require_count, require_range
 from aug_mae.methods.batches import PreparedCache, prepare, require_features
 from aug_mae.methods.distributed import adapt_trainer, average_buffers
+from aug_mae.nn.dense import encourage_heap_reuse
 from aug_mae.nn.graph import PreparedBatch
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
@@ -215,6 +216,7 @@ class Method(LightningModule):
 
     def setup(self, stage: str) -> None:
         adapt_trainer(self.trainer)
+        encourage_heap_reuse()
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
         # Here and not at the epoch's start, which a run resumed in mid-epoch does not pass.

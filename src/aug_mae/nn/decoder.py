@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aug_mae.nn.dense import matmul
-from aug_mae.nn.features import Features, Linear, drop_values, project, to_dense
+from aug_mae.nn.attention import GAT_GAIN, attention_matrix, attention_parameter, with_scores
+from aug_mae.nn.dense import dropout, matmul
+from aug_mae.nn.features import Linear
 from aug_mae.nn.graph import Adjacency
-from aug_mae.nn.layers import GAT_GAIN, LayerOptions, attend, attention_parameter
+from aug_mae.nn.layers import LayerOptions
+from aug_mae.nn.sparse import Pattern, SparseMatrix
 from aug_mae.nn.stack import LayerType
 
 
@@ -48,21 +50,44 @@ class Decoder(nn.Module):
         else:
             nn.init.xavier_uniform_(self.output.weight)
 
-    def forward(self, x: Features, adjacency: Adjacency, rows: Tensor) -> Reconstruction:
+    def forward(
+        self, x: Tensor, visible: Tensor, adjacency: Adjacency, rows: Tensor
+    ) -> Reconstruction:
+        """`x` has a row for each node where `visible` holds, and the others count as zero.
+
+        An MLP reads no neighbours, and `x` then has the asked rows themselves.
+        """
         if self.training:
-            x = drop_values(x, self.options.dropout)
-        code = self._code(x, adjacency).index_select(0, rows)
+            x = dropout(x, self.options.dropout)
+        if self.layer_type == "mlp":
+            code = self.middle(self.first(x))
+        else:
+            code = self._aggregate(_VisibleRows(x, visible), adjacency, rows)
         return Reconstruction(code, self.output.weight, self.output.bias)
 
-    def _code(self, x: Features, adjacency: Adjacency) -> Tensor:
-        if self.layer_type == "gat":
-            directions = matmul(self.attention.squeeze(1), self.output.weight)
-            scores = project(x, directions.T).unsqueeze(2)
-            rate = self.options.attention_dropout if self.training else 0
-            return attend(to_dense(x), scores, adjacency, rate)
+    def _aggregate(self, x: "_VisibleRows", adjacency: Adjacency, rows: Tensor) -> Tensor:
+        if self.layer_type == "gin":  # On all rows, which a BatchNorm needs.
+            summed = x.columns_of(adjacency.summing) @ matmul(x.rows, self.first.weight)
+            return self.middle(summed.add_(self.first.bias)).index_select(0, rows)
         if self.layer_type == "gcn":
-            return adjacency.normalised @ to_dense(x)
-        if self.layer_type == "gin":
-            summed = adjacency.summing @ project(x, self.first.weight)
-            return self.middle(torch.add(summed, self.first.bias))  # type: ignore[arg-type]
-        return self.middle(self.first(x))
+            return x.columns_of(adjacency.normalised[rows]) @ x.rows
+        directions = matmul(self.attention.squeeze(1), self.output.weight)
+        messages, scores = with_scores(x.rows, directions[:, None])
+        rate = self.options.attention_dropout if self.training else 0
+        attention = attention_matrix(scores.index_select(2, x.place) * x.visible, adjacency, rate)
+        return x.columns_of(attention[rows]) @ messages
+
+
+class _VisibleRows:
+    """The rows of the visible nodes, standing in for a table with zeros for the others."""
+
+    def __init__(self, rows: Tensor, visible: Tensor) -> None:
+        self.rows = rows if len(rows) else F.pad(rows, (0, 0, 0, 1))
+        self.visible = visible
+        self.place = (visible.cumsum(0) - 1).clamp(min=0)
+
+    def columns_of(self, matrix: SparseMatrix) -> SparseMatrix:
+        """`matrix`, made to multiply `rows`. An entry for a hidden node stays, with weight zero."""
+        old = matrix.pattern
+        pattern = Pattern(old.offsets, self.place.gather(0, old.columns), len(self.rows))
+        return SparseMatrix(pattern, matrix.values * self.visible.gather(0, old.columns))

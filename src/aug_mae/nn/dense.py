@@ -8,6 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+def encourage_heap_reuse() -> None:
+    """Spare a step the page faults of memory that the last one gave back to the system.
+
+    glibc raises its thresholds to the largest block freed so far, up to 32 MiB. Elsewhere this
+    does nothing.
+    """
+    torch.empty(2**25 - 2**13, dtype=torch.uint8)
+
+
 def matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right` in the inputs' own type. Under autocast only the product itself is narrow."""
     if torch.is_autocast_enabled(left.device.type):
@@ -65,10 +74,11 @@ class _PReLU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (x,) = ctx.saved_tensors
-        slope_grad = None
+        out, slope_grad = torch.empty_like(x), None
         if ctx.needs_input_grad[1]:
-            slope_grad = x.clamp(max=0).mul_(grads[0]).sum().view(1)
-        return torch.ops.aten.leaky_relu_backward(grads[0], x, ctx.slope, False), slope_grad
+            slope_grad = torch.clamp(x, max=0, out=out).mul_(grads[0]).sum().view(1)
+        torch.ops.aten.leaky_relu_backward(grads[0], x, ctx.slope, False, grad_input=out)
+        return out, slope_grad
 
 
 class BatchNorm(nn.BatchNorm1d):

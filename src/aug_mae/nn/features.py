@@ -8,11 +8,10 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aug_mae.nn.dense import dropout, matmul
-from aug_mae.nn.sparse import Pattern, SparseMatrix
+from aug_mae.nn.sparse import SparseMatrix
 
 MAX_SPARSE_DENSITY = 0.1
 
@@ -21,11 +20,11 @@ Rows = Tensor | SparseMatrix
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """`weights @ rows`, not yet computed. A token, if any, is one more row below the others."""
+    """`weights @ rows`, not yet computed. The token is one more row below the others."""
 
     weights: SparseMatrix
     rows: Rows
-    token: Tensor | None = None
+    token: Tensor
 
 
 Features = Rows | Mixture
@@ -39,13 +38,6 @@ def as_rows(x: Tensor) -> Rows:
     return x.to_dense()
 
 
-def scatter_rows(rows: Tensor, present: Tensor) -> Mixture:
-    """`rows` at the places where `present` holds, and zeros elsewhere."""
-    offsets = F.pad(present.cumsum(0), (1, 0))
-    pattern = Pattern(offsets, torch.arange(len(rows), device=rows.device), len(rows))
-    return Mixture(SparseMatrix(pattern, rows.new_ones(len(rows))), rows)
-
-
 def drop_values(x: Features, rate: float) -> Features:
     """Dropout on the stored values. A token is left whole."""
     if isinstance(x, Mixture):
@@ -57,15 +49,13 @@ def drop_values(x: Features, rate: float) -> Features:
 
 def project(x: Features, weight: Tensor) -> Tensor:
     if isinstance(x, Mixture):
-        token = None if x.token is None else matmul(x.token, weight)
-        return to_dense(Mixture(x.weights, project(x.rows, weight), token))
+        return x.weights @ torch.cat([project(x.rows, weight), matmul(x.token, weight)])
     return x @ weight if isinstance(x, SparseMatrix) else matmul(x, weight)
 
 
 def to_dense(x: Features) -> Tensor:
     if isinstance(x, Mixture):
-        rows = x.rows.to_dense() if isinstance(x.rows, SparseMatrix) else x.rows
-        return x.weights @ (rows if x.token is None else torch.cat([rows, x.token]))
+        return x.weights @ torch.cat([to_dense(x.rows), x.token])
     return x.to_dense() if isinstance(x, SparseMatrix) else x
 
 

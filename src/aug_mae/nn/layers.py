@@ -1,22 +1,18 @@
 """GAT, GCN, GIN and MLP layers, each as three stages: project, aggregate, update."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aug_mae.nn.dense import BatchNorm, PReLU, dropout, matmul
+from aug_mae.nn.attention import GAT_GAIN, attention_matrix, attention_parameter, with_scores
+from aug_mae.nn.dense import BatchNorm, PReLU
 from aug_mae.nn.features import Features, Linear, drop_values, project, to_dense
 from aug_mae.nn.graph import Adjacency
-from aug_mae.nn.sparse import SparseMatrix, row_softmax
 
 Activation = Literal["prelu", "relu", "elu", "gelu"]
 Norm = Literal["none", "batch", "layer"]
-
-GAT_GAIN = math.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -32,19 +28,6 @@ class LayerOptions:
         norm = {"none": nn.Identity, "batch": BatchNorm, "layer": nn.LayerNorm}[self.norm]
         activation = {"prelu": PReLU, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
         return nn.Sequential(norm(width), activation[self.activation]())
-
-
-def attend(values: Tensor, scores: Tensor, adjacency: Adjacency, dropout_rate: float) -> Tensor:
-    """Attention-weighted sums of `values`, from `scores` of shape nodes x (source, target) x heads."""
-    heads = scores.shape[2]
-    pattern, entries = adjacency.pattern.fold(heads)
-    as_source, as_target = (side.reshape(-1) for side in scores.unbind(1))
-    logits = as_source.index_select(0, pattern.columns) + as_target.index_select(0, pattern.rows)
-    logits = F.leaky_relu(logits, 0.2)
-    if adjacency.is_weighted:
-        logits = logits + adjacency.weights.log()[entries]
-    attention = SparseMatrix(pattern, dropout(row_softmax(pattern, logits), dropout_rate))
-    return (attention @ values.reshape(pattern.width, -1)).view(-1, values.shape[1])
 
 
 class Layer(nn.Module):
@@ -71,10 +54,10 @@ class Layer(nn.Module):
         return project(x, self.weight)
 
     def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
-        return messages[: adjacency.pattern.height]
+        return messages[: adjacency.pattern.height].clone()
 
     def update(self, aggregated: Tensor, x: Features) -> Tensor:
-        return self.finish(self.add_residual(aggregated + self.bias, x))
+        return self.finish(self.add_residual(aggregated.add_(self.bias), x))
 
     def add_residual(self, out: Tensor, x: Features) -> Tensor:
         if not self.options.residual:
@@ -94,19 +77,9 @@ class GATLayer(Layer):
             nn.init.xavier_normal_(self.shortcut.weight, GAT_GAIN)
 
     def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
-        # One thin product with block-diagonal columns scores every head on both sides.
-        heads = self.options.heads
-        own_head = torch.eye(heads, dtype=messages.dtype, device=messages.device)
-        blocks = (own_head[:, :, None] * self.attention[:, None]).view(2 * heads, -1)
-        scores = matmul(messages, blocks.T).view(-1, 2, heads)
+        messages, scores = with_scores(messages, self.attention)
         rate = self.options.attention_dropout if self.training else 0
-        return attend(messages, scores, adjacency, rate)
-
-
-def attention_parameter(heads: int, channels: int) -> nn.Parameter:
-    """Source and target vectors, each Xavier-normal as a tensor of 1 x heads x channels."""
-    deviation = GAT_GAIN * math.sqrt(2 / ((heads + 1) * channels))
-    return nn.Parameter(torch.randn(2, heads, channels) * deviation)
+        return attention_matrix(scores, adjacency, rate) @ messages
 
 
 class GCNLayer(Layer):
@@ -135,4 +108,6 @@ class GINLayer(Layer):
         return adjacency.summing @ messages
 
     def update(self, aggregated: Tensor, x: Features) -> Tensor:
-        return self.add_residual(self.finish(self.second(self.middle(aggregated + self.bias))), x)
+        return self.add_residual(
+            self.finish(self.second(self.middle(aggregated.add_(self.bias)))), x
+        )

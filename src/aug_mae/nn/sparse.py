@@ -63,7 +63,7 @@ class Pattern:
         return self._folds[heads]
 
     def row_sums(self, values: Tensor) -> Tensor:
-        return values.new_zeros(self.height).index_add(0, self.rows, values)
+        return values.new_zeros(self.height).scatter_add_(0, self.rows, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +89,10 @@ class SparseMatrix:
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
         pattern, entries = self.pattern.select(rows)
-        return SparseMatrix(pattern, self.values.index_select(0, entries))
+        return SparseMatrix(pattern, self.values.gather(0, entries))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        """A folded matrix reads each row of `dense` as several shorter ones, a head each."""
         return _Product.apply(self.pattern, self.values, dense.contiguous())
 
     def to_dense(self) -> Tensor:
@@ -104,26 +105,31 @@ def row_softmax(pattern: Pattern, logits: Tensor) -> Tensor:
     """Softmax over the entries of each row."""
     peaks = logits.new_full((pattern.height,), -torch.inf)
     peaks.scatter_reduce_(0, pattern.rows, logits.detach(), "amax")
-    weights = (logits - peaks.index_select(0, pattern.rows)).exp()
-    return weights / pattern.row_sums(weights).index_select(0, pattern.rows)
+    weights = (logits - peaks.gather(0, pattern.rows)).exp()
+    return weights / pattern.row_sums(weights).gather(0, pattern.rows)
 
 
 def _multiply(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     if not len(values):
         return dense.new_zeros(pattern.height, dense.shape[1])
     # A weighted bag of rows is a CSR product, and torch's fastest one on the CPU.
-    return F.embedding_bag(
+    out = F.embedding_bag(
         pattern.columns,
-        dense.detach(),
+        dense.detach().view(pattern.width, -1),
         pattern.offsets,
         mode="sum",
         per_sample_weights=values.detach(),
         include_last_offset=True,
     )
+    # Detached from the view, so that autograd lets the caller add to it in place.
+    return out.view(-1, dense.shape[1]).detach()
 
 
 def _sampled_product(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T` at the pattern's entries only, which may repeat."""
+    if not len(pattern.columns):
+        return left.new_zeros(0)
+    left, right = left.view(pattern.height, -1), right.view(pattern.width, -1)
     return torch.ops.aten._embedding_bag_per_sample_weights_backward(
         left, right, pattern.columns, pattern.offsets, pattern.rows, 0
     )
@@ -145,5 +151,5 @@ class _Product(torch.autograd.Function):
             values_grad = _sampled_product(ctx.pattern, grad, dense)
         if ctx.needs_input_grad[2]:
             transposed, order = ctx.pattern.transpose
-            dense_grad = _multiply(transposed, values.index_select(0, order), grad)
+            dense_grad = _multiply(transposed, values.gather(0, order), grad)
         return None, values_grad, dense_grad
