@@ -1,0 +1,22 @@
+# The embedded default: scikit-learn's digits as a nearest-neighbour graph. Needs no download.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gat
+    num_layers: 2
+    hidden_dim: 128
+    num_heads: 2
+    lr: 0.002
+    sce_exponent: 2.0
+    generator_dim: 32
+    generator_lr: 0.001
+    uniformity_weight: 0.05
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: digits
+trainer:
+  max_epochs: 150
+alpha:
+  start: 0.0
+  end: 0.5

@@ -1,0 +1,33 @@
+# AUG-MAE on ogbn-arxiv, with the published settings. Not yet run on the real data.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gat
+    num_layers: 3
+    hidden_dim: 1024
+    num_heads: 4
+    lr: 0.001
+    weight_decay: 0.0
+    cosine_schedule: true
+    mask_rate: 0.5
+    replace_rate: 0.0
+    drop_edge_rate: 0.5
+    sce_exponent: 3.0
+    generator_lr: 0.0001
+    ratio_weight: 1.0
+    uniformity_weight: 0.00005
+    norm: layer
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: ogbn-arxiv
+trainer:
+  max_epochs: 1000
+alpha:
+  start: 0.7
+  end: 1.0
+  exponent: 1.0
+probe:
+  lr: 0.01
+  weight_decay: 0.0005
+  epochs: 600

@@ -1,0 +1,1 @@
+"""Recipes over seeds: running them, keeping a record of each, and tabulating the records."""

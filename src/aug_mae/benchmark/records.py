@@ -1,0 +1,97 @@
+"""One small JSON file for each finished run."""
+
+import hashlib
+import json
+import platform
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from aug_mae import __version__, recipes
+from aug_mae.atomic import write_text
+from aug_mae.errors import InputError, first_line
+from aug_mae.run_folder import RunFolder, require_known_version
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("torch", "lightning", "torch-geometric", "scikit-learn")
+# Paths say where the data lay and not what was run, and records get shared.
+_PATHS = ("data.root", "data.edges", "data.nodes", "data.features")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A recipe with some options changed."""
+
+    recipe: str
+    changes: tuple[str, ...] = ()
+    label: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return recipes.find(self.recipe)
+
+    @property
+    def name(self) -> str:
+        shipped = {path.resolve(): name for name, path in recipes.shipped().items()}
+        name = shipped.get(self.path.resolve(), self.path.stem)
+        suffix = self.label or " ".join(c for c in self.changes if not c.startswith(_PATHS))
+        return f"{name} ({suffix})" if suffix else name
+
+    @property
+    def key(self) -> str:
+        """Changes with the settings, so that the record of an edited recipe is not taken as done."""
+        settings = json.dumps([recipes.read(self.path), sorted(self.changes)], sort_keys=True)
+        stem = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
+        return f"{stem}-{hashlib.sha256(settings.encode()).hexdigest()[:6]}"
+
+    def record_path(self, folder: Path, seed: int) -> Path:
+        return folder / self.key / f"seed-{seed}.json"
+
+
+def write_record(
+    path: Path, variant: Variant, run: RunFolder, threads: int, seconds: float
+) -> None:
+    config, scores = recipes.flatten(run.read_config()), run.read_results()
+    del scores["format_version"]
+    record = {
+        "format_version": FORMAT_VERSION,
+        "name": variant.name,
+        "key": variant.key,
+        "changes": [change for change in variant.changes if not change.startswith(_PATHS)],
+        "seed": config["seed_everything"],
+        "scores": scores,
+        "seconds": round(seconds, 1),
+        "threads": threads,
+        "hardware": hardware(),
+        "versions": {
+            "aug-mae": __version__,
+            "python": platform.python_version(),
+            **{library: version(library) for library in _LIBRARIES},
+        },
+        "config": {k: v for k, v in config.items() if v is not None and k not in _PATHS},
+    }
+    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        require_known_version(record["format_version"], str(path))
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a record ({first_line(error)}). Delete it.") from error
+    return record
+
+
+def hardware() -> str:
+    import torch  # Seconds to load, and a table of finished runs does not need it.
+
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return f"{name}, {torch.cuda.get_device_name()}" if torch.cuda.is_available() else name

@@ -1,0 +1,89 @@
+"""Running each missing recipe and seed as `aug-mae fit`, in a process of its own."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from aug_mae.benchmark.records import Variant, write_record
+from aug_mae.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    """An unfinished run keeps its folder and resumes from it. A finished one keeps its record."""
+
+    def __init__(self, records: Path, runs: Path, jobs: int, threads: int, keep_runs: bool) -> None:
+        self.records, self.runs, self.keep_runs = records, runs, keep_runs
+        self.jobs, self.threads = jobs, threads
+        self._processes: list[subprocess.Popen[str]] = []
+        self._lock, self._is_stopping = threading.Lock(), False
+
+    def run(self, variants: list[Variant], seeds: list[int]) -> int:
+        """Returns the number of runs that failed."""
+        missing = [
+            (variant, seed)
+            for variant in variants
+            for seed in seeds
+            if not variant.record_path(self.records, seed).exists()
+        ]
+        log.info("%d of %d runs are still to do.", len(missing), len(variants) * len(seeds))
+        with ThreadPoolExecutor(self.jobs) as pool:
+            try:
+                return list(pool.map(lambda job: self._run_one(*job), missing)).count(False)
+            finally:
+                with self._lock:
+                    self._is_stopping = True
+                    for process in self._processes:
+                        process.terminate()  # Each saves a checkpoint first.
+
+    def _run_one(self, variant: Variant, seed: int) -> bool:
+        folder = RunFolder(self.runs / variant.key / f"seed-{seed}")
+        started = time.monotonic()
+        if not folder.results.exists() and (failure := self._fit(variant, seed, folder)):
+            if not self._is_stopping:
+                log.warning("%s, seed %d, failed: %s", variant.name, seed, failure)
+            return False
+        seconds = max(time.monotonic() - started, folder.read_results()["train/seconds"])
+        write_record(
+            variant.record_path(self.records, seed), variant, folder, self.threads, seconds
+        )
+        if not self.keep_runs:
+            shutil.rmtree(folder.path)
+        log.info("%s, seed %d, finished in %.0f s.", variant.name, seed, seconds)
+        return True
+
+    def _fit(self, variant: Variant, seed: int, folder: RunFolder) -> str | None:
+        """Returns what went wrong, if anything did."""
+        command = [sys.executable, "-m", "aug_mae", "fit", "--config", str(variant.path)]
+        command += [f"--{change}" for change in variant.changes]
+        command += [f"--seed_everything={seed}", f"--run_dir={folder.path}"]
+        command += ["--trainer.enable_progress_bar=false"]
+        if folder.checkpoint.exists():
+            command.append(f"--ckpt_path={folder.checkpoint}")
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.threads))
+        with self._lock:
+            if self._is_stopping:
+                return "stopped"
+            process = subprocess.Popen(
+                command,
+                env=os.environ | threads,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            self._processes.append(process)
+        errors = process.communicate()[1].strip().splitlines()
+        if not process.returncode:
+            return None
+        return (
+            errors[-1].removeprefix("aug-mae: error: ")
+            if errors
+            else f"status {process.returncode}"
+        )

@@ -1,0 +1,1 @@
+"""The `aug-mae` program."""

@@ -1,0 +1,72 @@
+"""Run recipes over several seeds and tabulate the scores. Run it again to do what is missing."""
+
+import os
+import signal
+from pathlib import Path
+
+from aug_mae.atomic import require_writable, write_text
+from aug_mae.benchmark.records import Variant, read_record
+from aug_mae.benchmark.runner import Runner
+from aug_mae.benchmark.table import results_table
+from aug_mae.cli.parser import CommandParser
+from aug_mae.errors import AugMAEError, InputError, require_count
+
+
+def build_parser() -> CommandParser:
+    parser = CommandParser("benchmark", __doc__)
+    add = parser.add_argument
+    add(
+        "recipes", nargs="*", help="recipe names or files; with none, tabulate the records in --out"
+    )
+    add("--seeds", type=int, default=5, help="how many seeds (default: 5)")
+    add("--first_seed", type=int, default=0, help="the first of them (default: 0)")
+    add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="options of fit")
+    add("--label", help="the table's name for these changes")
+    add(
+        "--out",
+        type=Path,
+        default=Path("runs/benchmark"),
+        help="folder of the records and table.md",
+    )
+    add("--runs", type=Path, help="folder of the runs in progress (default: runs/ in --out)")
+    add("--keep_runs", action="store_true", help="keep each run's folder, as for a report")
+    add("--jobs", type=int, default=1, help="runs at once (default: 1)")
+    add("--threads", type=int, help="threads for each (default: the cores, shared out)")
+    return parser
+
+
+def main(args: list[str]) -> None:
+    options = build_parser().parse_args(args)
+    require_count("--seeds", options.seeds)
+    require_count("--first_seed", options.first_seed, 0)
+    require_count("--jobs", options.jobs)
+    shared_out = max(1, (os.cpu_count() or 1) // options.jobs)
+    threads = shared_out if options.threads is None else options.threads
+    require_count("--threads", threads)
+    for change in options.set:
+        if "=" not in change:
+            raise InputError(f"--set takes KEY=VALUE, such as model.mask_rate=0.6; got {change}")
+    asked = (Variant(recipe, tuple(options.set), options.label) for recipe in options.recipes)
+    variants = list({variant.key: variant for variant in asked}.values())
+    require_writable(options.out / "table.md")
+
+    failures = 0
+    if variants:
+        runs = options.runs or options.out / "runs"
+        runner = Runner(options.out, runs, options.jobs, threads, options.keep_runs)
+        seeds = list(range(options.first_seed, options.first_seed + options.seeds))
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            failures = runner.run(variants, seeds)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+    records = [read_record(path) for path in sorted(options.out.glob("*/seed-*.json"))]
+    if records:
+        table = results_table(records)
+        write_text(options.out / "table.md", f"{table}\n")
+        print(table)
+    if failures:
+        raise AugMAEError(f"{failures} runs failed. The same command tries them again.")
+    if not records:
+        raise InputError(f"There are no records in {options.out}. Name a recipe to run.")

@@ -1,0 +1,108 @@
+"""The entry point. It answers help and plain mistakes before torch is imported."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from aug_mae import __version__, recipes
+from aug_mae.errors import AugMAEError, InputError, first_line, suggestion
+
+LIGHTNING_COMMANDS = ("fit", "validate", "test", "predict")
+OWN_COMMANDS = ("embed", "report", "benchmark")
+
+HELP = """\
+usage: aug-mae COMMAND [options]
+
+Self-supervised graph embeddings by AUG-MAE.
+
+commands:
+  embed      embed your own graph:     aug-mae embed --edges edges.csv --out embeddings.csv
+  fit        pretrain and score:       aug-mae fit --config digits
+  validate   score a checkpoint on the validation split
+  test       score a checkpoint on the test split
+  predict    write a checkpoint's embeddings
+  report     write an HTML page about one or more runs
+  benchmark  run recipes over several seeds and tabulate the scores
+
+`aug-mae COMMAND --help` lists a command's options; `aug-mae --version` prints the version."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run one command. A fault that the user can mend ends in one line and exit status 1."""
+    handler = _Console()
+    logger = logging.getLogger("aug_mae")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        _dispatch(list(sys.argv[1:] if args is None else args))
+    except AugMAEError as error:
+        _fail(str(error), error)
+    except MemoryError as error:
+        _fail("Out of memory. Try --data.mode sampled, or a smaller data.batch_size.", error)
+    except OSError as error:
+        _fail(f"{error.filename or 'A file'} cannot be used: {first_line(error)}.", error)
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    finally:
+        logger.removeHandler(handler)
+
+
+def _dispatch(args: list[str]) -> None:
+    command, *options = args or ["--help"]
+    if command in ("-h", "--help"):
+        print(HELP)
+    elif command == "--version":
+        print(f"aug-mae {__version__}")
+    elif command in OWN_COMMANDS:
+        import_module(f"aug_mae.cli.{command}").main(options)
+    elif command in LIGHTNING_COMMANDS:
+        options = _resolve_configs(options)
+        from aug_mae.cli.lightning_cli import run
+
+        run(command, options)
+    else:
+        known = (*OWN_COMMANDS, *LIGHTNING_COMMANDS)
+        raise InputError(
+            f"Unknown command {command}.{suggestion(command, known)} See aug-mae --help."
+        )
+
+
+def _resolve_configs(options: list[str]) -> list[str]:
+    """Replace each recipe's name by its path, and check that it is YAML."""
+    resolved: list[str] = []
+    for option in options:
+        if option.startswith("--config="):
+            resolved.append("--config")
+            option = option.removeprefix("--config=")
+        if resolved[-1:] in (["--config"], ["-c"]):
+            path = recipes.find(option)
+            recipes.read(path)
+            option = str(path)
+        resolved.append(option)
+    return resolved
+
+
+def _is_first_process() -> bool:
+    ranks = (os.environ.get(name) for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID"))
+    return next((rank for rank in ranks if rank is not None), "0") == "0"
+
+
+def _fail(message: str, error: BaseException) -> None:
+    if os.environ.get("AUG_MAE_DEBUG"):
+        raise error
+    print(f"aug-mae: error: {' '.join(message.splitlines())}", file=sys.stderr)
+    raise SystemExit(1)
+
+
+class _Console(logging.Handler):
+    """Notes to standard output and warnings to standard error, from one process only."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if _is_first_process():
+            is_warning = record.levelno >= logging.WARNING
+            text = f"Warning: {record.getMessage()}" if is_warning else record.getMessage()
+            stream = sys.stderr if is_warning else sys.stdout
+            encoding = stream.encoding or "utf-8"
+            print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)

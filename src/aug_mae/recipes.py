@@ -1,0 +1,66 @@
+"""Finding and reading recipes. Imports nothing slow."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from aug_mae.errors import InputError, first_line, suggestion
+
+_PACKAGE = Path(__file__).parent
+# Inside the package in a wheel, at the top of the repository in a checkout.
+ROOT = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+
+
+def shipped() -> dict[str, Path]:
+    """The bundled configs by name: `cora` for a published recipe, else like `overlays/ddp`."""
+    names = {}
+    for path in sorted(ROOT.rglob("*.yaml")):
+        relative = path.relative_to(ROOT).with_suffix("")
+        if relative.parts[0] != "sweeps":
+            names[path.stem if relative.parts[0] in ("node", "graph") else relative.as_posix()] = (
+                path
+            )
+    return names
+
+
+def find(name: str) -> Path:
+    """A file of that path if there is one, else the bundled config that the name stands for."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    key = name.lower().removeprefix("configs/")
+    if "/" in name:  # A missing `cora.yaml` of the user's own must not become ours.
+        key = key.removesuffix(".yaml").removeprefix("node/").removeprefix("graph/")
+    known = shipped()
+    if key in known:
+        return known[key]
+    published = ", ".join(known_name for known_name in known if "/" not in known_name)
+    raise InputError(
+        f"{name} is neither a file nor a recipe.{suggestion(key, known)} Recipes: {published}."
+    )
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        config = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}.") from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = "" if mark is None else f" at line {mark.line + 1}"
+        problem = getattr(error, "problem", None) or first_line(error)
+        raise InputError(f"{path} is not valid YAML{place}: {problem}.") from error
+    if not isinstance(config, dict):
+        raise InputError(f"{path} must hold sections such as model:, data: and trainer:.")
+    return config
+
+
+def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Options under their command-line names, such as `model.mask_rate`."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, prefix if key == "init_args" else f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
