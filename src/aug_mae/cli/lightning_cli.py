@@ -27,7 +27,9 @@ from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.cli import resume
 from aug_mae.cli.recording import RunRecorder
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.data.output import require_output, write_embeddings
+from aug_mae.data.file_module import FileDataModule
+from aug_mae.data.output import write_embeddings
+from aug_mae.data.output_path import require_output
 from aug_mae.errors import InputError, first_line, require_count, require_range, suggestion
 from aug_mae.methods import AugMAE, Method
 from aug_mae.methods.distributed import unsupported_strategy
@@ -45,6 +47,14 @@ _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "inference_mode": False,
 }
+
+
+class Stopped(SystemExit):
+    """The exit after a signal, with the shell's usual status for it."""
+
+    def __init__(self, signal_number: int, checkpoint: Path) -> None:
+        super().__init__(128 + signal_number)
+        self.checkpoint = checkpoint
 
 
 def run(command: str, options: list[str]) -> "Program":
@@ -198,6 +208,8 @@ class Program(LightningCLI):
         self.datamodule, self.probe = built.data, built.probe
         if self.saved is not None and self.saved[KEY]["data"]:
             self.datamodule.load_state_dict(self.saved[KEY]["data"])
+        if self.command == "predict" and isinstance(self.datamodule, FileDataModule):
+            self.datamodule.read_no_labels()
         model = self.plain_config["model"]
         options = {"in_features": self.datamodule.num_features, **model.get("init_args", {})}
         self.model = instantiate_class(
@@ -248,7 +260,7 @@ class Program(LightningCLI):
                 raise SystemExit(0) from None
             command = self.recorder.folder.resume_command
             print(f"Stopped by {stop} and saved. Resume with:\n{command}", file=sys.stderr)
-            raise SystemExit(128 + stop.signal_number) from None
+            raise Stopped(stop.signal_number, self.recorder.folder.checkpoint) from None
         self.recorder.finish(self.trainer)
         self.config_init.fit.wandb.finish(self.recorder.folder)
         log.info("%s\nThe run is in %s", score_table(self.probe.scores), self.recorder.folder.path)

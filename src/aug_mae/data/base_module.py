@@ -111,27 +111,27 @@ class BaseDataModule(LightningDataModule):
             if self.mode == "sampled":
                 raise InputError("mode sampled is for one large graph. Lower data.batch_size.")
             return
-        if self.mode == "auto":
-            self.mode = self._choose_mode()
+        trainer = self.trainer
+        self.choose_mode(trainer.lightning_module, trainer.strategy.root_device, trainer.world_size)
         if self.mode == "full" and self.trainer.world_size > 1:
             raise InputError(
                 "Every device would repeat the same full graph, with no gain in speed or memory. "
                 "Use one device, or add --data.mode sampled."
             )
 
-    def _choose_mode(self) -> Mode:
-        assert self.trainer is not None
-        graph, model = self.pretraining_graph, self.trainer.lightning_module
-        needed = model.training_bytes(graph.num_nodes, graph.adjacency.nnz)  # type: ignore[operator]
-        budget = FULL_PASS_MEMORY_SHARE * total_bytes(self.trainer.strategy.root_device)
-        fits = needed <= budget and self.trainer.world_size == 1
+    def choose_mode(self, model: Any, device: torch.device, ranks: int = 1) -> None:
+        """Settle the mode `auto`, by the model's own estimate of its memory."""
+        if self.mode != "auto" or (graph := self.pretraining_graph).offsets is not None:
+            return
+        needed = model.training_bytes(graph.num_nodes, graph.adjacency.nnz)
+        budget = FULL_PASS_MEMORY_SHARE * total_bytes(device)
+        self.mode = "full" if needed <= budget and ranks == 1 else "sampled"
         log.info(
-            "Training on %s: a full pass needs about %s, and may use %s on one device.",
-            "the full graph" if fits else "sampled neighbourhoods",
+            "Mode: %s. A full pass needs about %s, and may use %s on one device.",
+            "the full graph" if self.mode == "full" else "sampled neighbourhoods",
             gigabytes(needed),
             gigabytes(budget),
         )
-        return "full" if fits else "sampled"
 
     def train_dataloader(self) -> Iterable[Data]:
         graph = self.pretraining_graph

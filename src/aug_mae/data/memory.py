@@ -11,6 +11,10 @@ from aug_mae.errors import InputError
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def total_bytes(device: torch.device | None = None) -> int:
     """The whole memory, not the free part, so that a choice made from it can be repeated."""
     if device is not None and device.type == "cuda":

@@ -11,21 +11,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from aug_mae.atomic import atomic_write, require_writable
+from aug_mae.atomic import atomic_write
 from aug_mae.data.graph import Graph
-from aug_mae.errors import InputError
 
 log = logging.getLogger(__name__)
 
 _BLOCK_VALUES = 2**23
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
-
-
-def require_output(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet", ".npz") and not path.is_dir():
-        raise InputError(f"--out {path} must end in .csv, .parquet or .npz")
-    require_writable(path)
 
 
 def spreadsheet_safe(text: str) -> str:
