@@ -1,5 +1,6 @@
 """Finding and reading recipes. Imports nothing slow."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -64,3 +65,14 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def embedding_recipe(is_collection: bool, dim: int | None) -> dict[str, Any]:
+    """The defaults for a user's own data, at the width `dim` if that is given."""
+    recipe = read(ROOT / "embed" / ("graph.yaml" if is_collection else "node.yaml"))
+    if dim is not None:
+        model = recipe["model"]["init_args"]
+        model["num_heads"] = math.gcd(model.get("num_heads", 1), dim)
+        # Only the last layer narrows: the others need their width to rebuild the features.
+        model |= {"embedding_dim": dim, "hidden_dim": max(model["hidden_dim"], dim)}
+    return recipe

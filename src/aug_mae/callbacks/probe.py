@@ -16,6 +16,7 @@ from aug_mae.callbacks.inference import (
     publish,
 )
 from aug_mae.callbacks.scoring import Scorer, require_scorable
+from aug_mae.checkpoint import KEY
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, require_count, require_range
 from aug_mae.evaluation.probe import ProbeSettings
@@ -110,17 +111,19 @@ class LinearProbe(Callback):
         if data.graph.labels is None and data.held_out_links is None:
             return {}
 
-        def work() -> dict[str, float]:
-            scorer = Scorer(data, parts, self.settings, self.clustering, model.device)
-            with torch.inference_mode(False):
-                scores = scorer(embed_for_scoring(model, data).numpy())
-                if baselines:
-                    scores |= _named("raw", scorer(data.graph.pooled_features(model.pooling), True))
-                if baselines and self._untrained is not None:
-                    scores |= _named("untrained", scorer(self._embed_untrained(model, data)))
-            return scores
+        return on_rank_zero(trainer, lambda: self._score(model, data, parts, baselines))
 
-        return on_rank_zero(trainer, work)
+    def _score(
+        self, model: Method, data: BaseDataModule, parts: tuple[str, ...], baselines: bool
+    ) -> dict[str, float]:
+        scorer = Scorer(data, parts, self.settings, self.clustering, model.device)
+        with torch.inference_mode(False):
+            scores = scorer(embed_for_scoring(model, data).numpy())
+            if baselines:
+                scores |= _named("raw", scorer(data.graph.pooled_features(model.pooling), True))
+            if baselines and self._untrained is not None:
+                scores |= _named("untrained", scorer(self._embed_untrained(model, data)))
+        return scores
 
     def _embed_untrained(self, model: Method, data: BaseDataModule) -> np.ndarray:
         assert self._untrained is not None
@@ -131,6 +134,17 @@ class LinearProbe(Callback):
             return embed_for_scoring(model, data).numpy()
         finally:
             model.encoder = trained
+
+
+def score_checkpoint(
+    saved: dict[str, Any], model: Method, data: BaseDataModule
+) -> dict[str, float]:
+    """The scores on labelled `data`, by the probe that the checkpoint's run had."""
+    require_scorable(data.graph)
+    probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
+    if state := saved.get("callbacks", {}).get(probe.state_key):
+        probe.load_state_dict(state)
+    return probe._score(model, data, ("val", "test"), baselines=True)
 
 
 def _named(baseline: str, scores: dict[str, float]) -> dict[str, float]:

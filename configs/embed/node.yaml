@@ -1,0 +1,26 @@
+# The defaults of `aug-mae embed` and GraphEmbedder for the nodes of one graph.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gat
+    num_layers: 2
+    hidden_dim: 256
+    num_heads: 4
+    lr: 0.002
+    weight_decay: 0.0
+    mask_rate: 0.5
+    sce_exponent: 2.0
+    generator_dim: 32
+    generator_layers: 1
+    generator_lr: 0.001
+    uniformity_weight: 0.05
+data:
+  class_path: aug_mae.FileDataModule
+  init_args:
+    mode: auto
+    batches_per_epoch: 10
+trainer:
+  max_epochs: 150
+alpha:
+  start: 0.0
+  end: 0.5
