@@ -1,0 +1,71 @@
+"""Try settings of a recipe on validation scores alone, and log every trial.
+
+    python benchmarks/search.py cora "model.lr=0.002 trainer.max_epochs=300" "model.mask_rate=0.7"
+    python benchmarks/search.py embed/node --files cora photo -- "" "model.hidden_dim=512"
+
+The test split is never scored. Each line of the log holds the whole recipe as it was tried.
+"""
+
+import argparse
+import json
+import tempfile
+from itertools import product
+from pathlib import Path
+
+from as_files import write_files
+
+from aug_mae import recipes
+from aug_mae.cli.lightning_cli import run
+from aug_mae.errors import AugMAEError
+
+LOGS = Path(__file__).parent / "searches"
+FIRST_SEED = 100  # Reported scores come from other seeds.
+_KEPT = ("val/accuracy", "embed/uniformity", "mask/spread", "mask/hardness", "train/seconds")
+
+
+def trial(recipe: Path, changes: list[str], seed: int, files: str | None) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        data = write_files(files, Path(folder), for_search=True) if files else {}
+        args = [f"--config={recipe}", *(f"--data.{name}={value}" for name, value in data.items())]
+        args += [f"--{change}" for change in changes]
+        args += [f"--seed_everything={seed}", f"--run_dir={folder}/run"]
+        args += ["--probe.score_test=false", "--probe.baselines=false"]
+        args += ["--geometry.every_n_epochs=1000000", "--trainer.enable_progress_bar=false"]
+        results = run("fit", args).recorder.folder.read_results()
+    return {name: round(results[name], 4) for name in _KEPT if name in results}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("recipe")
+    parser.add_argument("settings", nargs="+", help="each a list of KEY=VALUE, with spaces between")
+    parser.add_argument("--common", default="", help="changes that all settings share")
+    parser.add_argument("--files", nargs="+", default=[None], help="sets to read as a user's files")
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first_seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--logs", type=Path, default=LOGS)
+    options = parser.parse_args()
+    path = recipes.find(options.recipe)
+    log = options.logs / f"{options.recipe.replace('/', '-')}.jsonl"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+
+    for setting, files, seed in product(options.settings, options.files, seeds):
+        changes = [*options.common.split(), *setting.split()]
+        try:
+            scores = trial(path, changes, seed, files)
+        except AugMAEError as error:
+            scores = {"error": str(error)}
+        tried = {name: str(value) for name, value in recipes.flatten(recipes.read(path)).items()}
+        tried |= dict(change.split("=") for change in changes)
+        settings = " ".join(f"{k}={v}" for k, v in tried.items() if "class_path" not in k)
+        line = {"files": files, "seed": seed, **scores, "settings": settings}
+        with log.open("a") as file:
+            print(json.dumps({k: v for k, v in line.items() if v is not None}), file=file)
+        print(options.recipe, files or "", f"[{setting}]", *scores.values(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
