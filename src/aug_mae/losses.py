@@ -15,6 +15,7 @@ from aug_mae.nn.sparse import SparseMatrix
 _MIN_SQUARED_NORM = 1e-24  # as in F.normalize
 _RATE_GUARD = 1e-4
 _PAIR_BLOCK = 1024
+MIN_NCE_TEMPERATURE = 0.025  # Below it, the kernel of opposite rows underflows.
 
 
 def cosine_error(rebuilt: Reconstruction, target: Rows) -> Tensor:
@@ -110,15 +111,20 @@ class _LogMeanKernel(torch.autograd.Function):
 def info_nce(first: Tensor, second: Tensor, temperature: float, within_views: bool) -> Tensor:
     """Each row picks its twin among the other view's rows, and its own view's if `within_views`."""
     first, second = F.normalize(first, dim=1), F.normalize(second, dim=1)
-    across = matmul(first / temperature, second.T)
-    totals = []
-    for axis, view in ((1, first), (0, second)):
-        total = across.logsumexp(axis)
-        if within_views and len(view) > 1:
-            within = matmul(view / temperature, view.T).fill_diagonal_(-torch.inf)
-            total = torch.logaddexp(total, within.logsumexp(1))
-        totals.append(total.mean())
-    return (totals[0] + totals[1]) / 2 - across.diagonal().mean()
+
+    def kernel(rows: Tensor, columns: Tensor, with_diagonal: bool = True) -> Tensor:
+        # A cosine is at most 1, so this shift does the work of logsumexp's several passes.
+        logits = matmul(rows / temperature, columns.T).sub_(1 / temperature)
+        return (logits if with_diagonal else logits.fill_diagonal_(-torch.inf)).exp_()
+
+    across = kernel(first, second)
+    totals = [across.sum(1), across.sum(0)]
+    if within_views:
+        totals = [
+            t + kernel(z, z, False).sum(1) for t, z in zip(totals, (first, second), strict=True)
+        ]
+    twins = ((first * second).sum(1) - 1) / temperature
+    return torch.stack(totals).log().mean() - twins.mean()
 
 
 def discrimination(positive: Tensor, negative: Tensor) -> Tensor:

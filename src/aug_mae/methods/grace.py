@@ -31,7 +31,7 @@ class GRACE(Method):
         **kwargs: Any,
     ) -> None:
         super().__init__(in_features, **kwargs)
-        require_range("temperature", temperature, 0, ends="(]")
+        require_range("temperature", temperature, losses.MIN_NCE_TEMPERATURE)
         self.temperature = temperature
         self.views = TwoViews(drop_edge_rate, drop_feature_rate)
         width = self.encoder.out_features

@@ -32,7 +32,7 @@ class GraphCL(Method):
     ) -> None:
         super().__init__(in_features, **kwargs)
         require_range("drop_node_rate", drop_node_rate, 0, 1)
-        require_range("temperature", temperature, 0, ends="(]")
+        require_range("temperature", temperature, losses.MIN_NCE_TEMPERATURE)
         self.drop_node_rate, self.temperature = drop_node_rate, temperature
         width = self.encoder.out_features
         self.projector = two_layer_head(width, width, width, nn.ReLU())
