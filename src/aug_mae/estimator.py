@@ -20,14 +20,13 @@ from aug_mae.callbacks.inference import embed_graph, reconstruction_errors
 from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
-from aug_mae.data.memory import default_device
 from aug_mae.data.own.objects import from_object
 from aug_mae.data.own.raw_graph import RawGraph
 from aug_mae.data.own.schema import Schema, apply_schema, fit_schema
 from aug_mae.errors import InputError, first_line, require_count
+from aug_mae.memory import default_device
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import restore_method
-from aug_mae.seeding import seeded
 
 
 class GraphEmbedder(BaseEstimator):
@@ -151,7 +150,8 @@ class GraphEmbedder(BaseEstimator):
             options = recipe["data"]["init_args"] | {"mode": self.mode, "seed": self.random_state}
             data = MemoryDataModule(apply_schema(schema, raw), **options)
             options = _plain(recipe["model"]["init_args"] | (self.model_options or {}))
-            with seeded(self.random_state):
+            with torch.random.fork_rng([]):
+                torch.default_generator.manual_seed(self.random_state)  # As the command line does.
                 try:
                     model = AugMAE(data.num_features, **options)
                 except TypeError as error:

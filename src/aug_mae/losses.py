@@ -128,7 +128,7 @@ def info_nce(first: Tensor, second: Tensor, temperature: float, within_views: bo
 
 
 def discrimination(positive: Tensor, negative: Tensor) -> Tensor:
-    """Logistic loss with equal weight on true and false pairs: the Jensen-Shannon bound, shifted."""
+    """Logistic loss with equal weight on true and false pairs: the Jensen-Shannon bound."""
     return sum(
         F.softplus(logits).sum() / max(logits.numel(), 1) for logits in (-positive, negative)
     )  # type: ignore[return-value]

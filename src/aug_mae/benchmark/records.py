@@ -42,7 +42,7 @@ class Variant:
 
     @property
     def key(self) -> str:
-        """Changes with the settings, so that the record of an edited recipe is not taken as done."""
+        """Changes with the settings, so that an edited recipe's old record does not count."""
         settings = json.dumps([recipes.read(self.path), sorted(self.changes)], sort_keys=True)
         stem = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
         return f"{stem}-{hashlib.sha256(settings.encode()).hexdigest()[:6]}"

@@ -9,9 +9,10 @@ from aug_mae.methods import AugMAE
 
 
 class AlphaSchedule(Callback):
-    """Moves the generator's share in the masks: `start + (epoch / epochs) ** exponent * (end - start)`.
+    """Moves the generator's share in the masks, epoch by epoch.
 
-    Does nothing for a model with no generator.
+    `alpha = start + (epoch / epochs) ** exponent * (end - start)`. Does nothing
+    for a model with no generator.
 
     Args:
         start: Alpha in the first epoch.

@@ -86,7 +86,14 @@ class RunCheckpoint(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
-        self._at_boundary(trainer, force=is_last)
+        try:
+            self._at_boundary(trainer, force=is_last)
+        except Interrupted:
+            # Lightning would log the epoch only after this hook, and a resumed run starts later.
+            connector, step = trainer._logger_connector, trainer.fit_loop.epoch_loop.total_batch_idx
+            epoch = {"epoch": torch.tensor(trainer.current_epoch)}
+            connector.log_metrics({**connector.metrics["log"], **epoch}, step)
+            raise
         if is_last:
             self._restore_handlers()
 

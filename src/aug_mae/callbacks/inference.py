@@ -31,7 +31,7 @@ def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:
     z = parts[0] if len(parts) == 1 else torch.cat(parts)
     if not torch.stack(z.aminmax()).isfinite().all():
         raise AugMAEError(
-            "The embeddings are not finite. Lower model.lr, or look for huge values in the features."
+            "The embeddings are not finite. Lower model.lr, or look for huge feature values."
         )
     return z
 

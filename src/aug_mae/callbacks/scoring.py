@@ -9,12 +9,12 @@ from torch import Tensor
 
 from aug_mae.data.base_module import GRAPHS_PER_BATCH, BaseDataModule
 from aug_mae.data.graph import TEST, TRAIN, VAL, Graph, Matrix, to_tensor
-from aug_mae.data.memory import require_memory
 from aug_mae.errors import InputError
 from aug_mae.evaluation import svm
 from aug_mae.evaluation.clustering import cluster, clustering_scores
 from aug_mae.evaluation.links import link_scores
 from aug_mae.evaluation.probe import ProbeSettings, linear_probe
+from aug_mae.memory import require_memory
 from aug_mae.nn.features import as_rows
 
 _CODES = {"val": VAL, "test": TEST}

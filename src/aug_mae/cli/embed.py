@@ -132,7 +132,7 @@ def _restore(
     from aug_mae.callbacks.probe import score_checkpoint
     from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.data.file_module import FileDataModule
-    from aug_mae.data.memory import default_device
+    from aug_mae.memory import default_device
     from aug_mae.methods.base import restore_method
     from aug_mae.summary import score_table
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import torch
 import yaml
-from lightning.pytorch import Callback, Trainer
+from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instantiate_class
 from lightning.pytorch.utilities import rank_zero_only
@@ -32,7 +32,7 @@ from aug_mae.data.output import write_embeddings
 from aug_mae.data.output_path import require_output
 from aug_mae.errors import InputError, first_line, require_count, require_range, suggestion
 from aug_mae.methods import AugMAE, Method
-from aug_mae.methods.distributed import unsupported_strategy
+from aug_mae.methods.distributed import adapt_trainer, unsupported_strategy
 from aug_mae.report.wandb_run import WandbRun
 from aug_mae.run_folder import RunFolder
 from aug_mae.summary import score_table
@@ -76,6 +76,10 @@ def quieten_lightning() -> None:
 
 
 class _Parser(LightningArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when an option is added.
+        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         lines = [line.strip(" -") for line in message.splitlines()]
         noise = ("Errors:", "Subtypes:", "Given value type:", "Problem with given class_path")
@@ -155,7 +159,7 @@ class Program(LightningCLI):
             parser.add_argument(
                 "--out",
                 type=str | None,
-                help="A .csv, .parquet or .npz file. By default embeddings.csv in the run's folder.",
+                help="A .csv, .parquet or .npz file. By default the run's embeddings.csv.",
             )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -219,34 +223,28 @@ class Program(LightningCLI):
         if self.saved is not None:
             resume.require_same_features(self.saved, self.datamodule)
 
-        given = built.trainer.callbacks or []
-        callbacks: list[Callback] = list(given) if isinstance(given, list) else [given]
-        if built.trainer.enable_progress_bar is not False and not any(
-            isinstance(callback, ProgressBar) for callback in callbacks
-        ):
-            callbacks.append(RunProgress())
-        loggers: list[Any] = []
+        self.trainer = self._build_trainer(built)
+        adapt_trainer(self.trainer)  # Now, before other processes start and each repeat an error.
+        if self.command == "fit":
+            self.datamodule.require_workable_mode(self.trainer.num_devices * self.trainer.num_nodes)
+
+    def _build_trainer(self, built: Any) -> Trainer:
+        callbacks, loggers = _as_list(built.trainer.callbacks), []
+        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if built.trainer.enable_progress_bar is not False and not has_bar:
+            callbacks.append(RunProgress())  # First, so that it closes before the scoring begins.
         if self.command == "fit":
             self.recorder = RunRecorder(
                 self.folder, self.plain_config, built, self.saved, self.source
             )
-            # A progress bar comes first, so that it has closed before the scoring begins.
             callbacks += [built.alpha, built.geometry, built.probe, self.recorder, built.wandb]
-            loggers = [self.recorder.metrics]
-            extra = built.trainer.logger
-            loggers += (
-                []
-                if isinstance(extra, bool | None)
-                else extra
-                if isinstance(extra, list)
-                else [extra]
-            )
+            loggers = [self.recorder.metrics, *_as_list(built.trainer.logger)]
         else:
             callbacks.append(built.probe)
-        settings = {**vars(built.trainer), **self.trainer_overrides}
+        settings = {**vars(built.trainer), **self.trainer_overrides, "enable_checkpointing": True}
         settings |= {"callbacks": [*callbacks, built.checkpoint], "logger": loggers or False}
         try:
-            self.trainer = Trainer(**settings | {"enable_checkpointing": True})
+            return Trainer(**settings)
         except (MisconfigurationException, ValueError, TypeError) as error:
             raise InputError(f"A trainer option is wrong: {first_line(error)}") from error
 
@@ -278,6 +276,12 @@ class Program(LightningCLI):
         if self.trainer.is_global_zero:
             z = batches[0] if len(batches) == 1 else torch.cat(batches)
             write_embeddings(self.out, z.numpy(), self.datamodule.graph)
+
+
+def _as_list(option: Any) -> list[Any]:
+    if isinstance(option, bool | None):
+        return []
+    return list(option) if isinstance(option, list) else [option]
 
 
 def _named(cls: type) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,12 @@ _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 def checkpoint_option(options: list[str]) -> Path | None:
     words = [word for option in options for word in option.split("=", 1)]
-    paths = [path for flag, path in zip(words, words[1:], strict=False) if flag == "--ckpt_path"]
+    paths = [path for flag, path in pairwise(words) if flag == "--ckpt_path"]
     return Path(paths[-1]).expanduser() if paths and paths[-1] != "null" else None
 
 
 def stored_options(saved: dict[str, Any], source: RunFolder | None) -> list[str]:
-    """The run's config.yaml. For a checkpoint on its own, what it holds that names no foreign code."""
+    """The run's config.yaml. For a lone checkpoint, those of its options that load no code."""
     if source is not None:
         source.read_config()
         return ["--config", str(source.config)]

@@ -15,10 +15,10 @@ from torch_geometric.data import Data
 
 from aug_mae.data.graph import Graph
 from aug_mae.data.loader import OrderedLoader, ShuffledLoader
-from aug_mae.data.memory import gigabytes, require_memory, total_bytes
 from aug_mae.data.sampler import SampledBatches
 from aug_mae.data.splits import HeldOutLinks, hold_out_edges
 from aug_mae.errors import InputError, require_choice, require_count, require_range
+from aug_mae.memory import gigabytes, require_memory, total_bytes
 
 log = logging.getLogger(__name__)
 
@@ -107,13 +107,15 @@ class BaseDataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         if stage != "fit" or self.trainer is None:
             return
-        if self.graph.offsets is not None:
-            if self.mode == "sampled":
-                raise InputError("mode sampled is for one large graph. Lower data.batch_size.")
-            return
         trainer = self.trainer
+        self.require_workable_mode(trainer.world_size)
         self.choose_mode(trainer.lightning_module, trainer.strategy.root_device, trainer.world_size)
-        if self.mode == "full" and self.trainer.world_size > 1:
+
+    def require_workable_mode(self, ranks: int) -> None:
+        is_one_graph = self.graph.offsets is None
+        if self.mode == "sampled" and not is_one_graph:
+            raise InputError("mode sampled is for one large graph. Lower data.batch_size.")
+        if self.mode == "full" and is_one_graph and ranks > 1:
             raise InputError(
                 "Every device would repeat the same full graph, with no gain in speed or memory. "
                 "Use one device, or add --data.mode sampled."
@@ -121,9 +123,14 @@ class BaseDataModule(LightningDataModule):
 
     def choose_mode(self, model: Any, device: torch.device, ranks: int = 1) -> None:
         """Settle the mode `auto`, by the model's own estimate of its memory."""
-        if self.mode != "auto" or (graph := self.pretraining_graph).offsets is not None:
+        if self.mode == "sampled" or (graph := self.pretraining_graph).offsets is not None:
             return
         needed = model.training_bytes(graph.num_nodes, graph.adjacency.nnz)
+        if self.mode == "full":
+            if needed > total_bytes(device):
+                advice = "If memory runs out, use --data.mode sampled."
+                log.warning("A full pass may need up to %s. %s", gigabytes(needed), advice)
+            return
         budget = FULL_PASS_MEMORY_SHARE * total_bytes(device)
         self.mode = "full" if needed <= budget and ranks == 1 else "sampled"
         log.info(

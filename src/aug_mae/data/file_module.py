@@ -62,7 +62,7 @@ class FileDataModule(BaseDataModule):
         super().__init__(**kwargs)
         require_choice("decimal", decimal or ".", Decimal)
         self.edges = Path(edges).expanduser()
-        self.nodes, self.features = (p and Path(p).expanduser() or None for p in (nodes, features))
+        self.nodes, self.features = (Path(p).expanduser() if p else None for p in (nodes, features))
         self.roles = Roles(source, target, weight, id, label, split, graph_id, ignore or ())
         self.directed, self.structure = directed, structure
         self.header, self.decimal = header, decimal

@@ -58,6 +58,9 @@ class NeighborSampler(BaseSampler):
             metadata=(index.input_id, index.time),
         )
 
+    def sample_from_edges(self, *args: Any, **kwargs: Any) -> SamplerOutput:
+        raise NotImplementedError("This sampler starts from nodes. Use it in a NodeLoader.")
+
 
 def _draw_entries(
     starts: np.ndarray, degrees: np.ndarray, fanout: int, rng: np.random.Generator

@@ -40,7 +40,7 @@ class HeldOutLinks:
 def hold_out_edges(
     adjacency: sp.csr_array, share: float, seed: int
 ) -> tuple[sp.csr_array, HeldOutLinks]:
-    """Remove a share of the linked pairs in both directions: a third to validate, the rest to test."""
+    """Remove a share of the linked pairs both ways: a third to validate, the rest to test."""
     rng = np.random.default_rng(seed)
     num_nodes = adjacency.shape[0]
     entries = adjacency.tocoo()

@@ -13,6 +13,7 @@ from torch_geometric.data import Data
 
 from aug_mae import __version__, checkpoint
 from aug_mae.errors import AugMAEError, InputError, require_choice, require_count, require_range
+from aug_mae.memory import require_memory
 from aug_mae.methods.batches import PreparedCache, prepare, require_features
 from aug_mae.methods.distributed import adapt_trainer, average_buffers
 from aug_mae.nn.dense import encourage_heap_reuse
@@ -114,6 +115,11 @@ class Method(LightningModule):
         heads = self.layer_options.heads
         for option, width in widths.items():
             require_count(option, width)
+            require_memory(
+                16 * width * (self.in_features + width),
+                f"Training a layer of width {width:,}",
+                f"Lower {option} (or --dim).",
+            )
             if layer_type == "gat" and width % heads:
                 raise InputError(f"{option} ({width}) must be a multiple of num_heads ({heads})")
 

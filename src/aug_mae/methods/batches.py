@@ -31,7 +31,7 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype) -> PreparedBa
     assert edge_index is not None
     adjacency = Adjacency.from_edges(edge_index, len(x), weights, full_degree=degree, dtype=dtype)
     # `in` sees stored keys only: a Batch also has a property of this name, its number of graphs.
-    num_seeds = batch["batch_size"] if "batch_size" in batch else len(x)  # noqa: SIM401
+    num_seeds = batch["batch_size"] if "batch_size" in batch else len(x)
     num_graphs = 1
     if graph_index is not None:
         num_graphs = len(batch.ptr) - 1 if "ptr" in batch else int(graph_index.max()) + 1

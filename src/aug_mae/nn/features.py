@@ -60,7 +60,7 @@ def to_dense(x: Features) -> Tensor:
 
 
 class Linear(nn.Module):
-    """A linear map on any features. The weight is inputs x outputs, as a sparse product reads it."""
+    """A linear map on any features. The weight is inputs x outputs, for the sparse product."""
 
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
         super().__init__()

@@ -22,7 +22,7 @@ _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 def cached(name: str, raw: RawFiles, parse: Callable[[RawFiles], Graph]) -> Graph:
-    """Runs that miss at once each parse and write the same file, atomically, so none needs a lock."""
+    """Runs that miss at once each write the same file, atomically, so none needs a lock."""
     raw.fetch()
     stamps = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in raw.paths]
     digest = hashlib.sha256(repr((_VERSION, stamps)).encode()).hexdigest()[:16]

@@ -61,7 +61,7 @@ def parse(raw: RawFiles) -> Graph:
 
 
 def _require_complete(edges: np.ndarray, adjacency: sp.csr_array, graph_index: np.ndarray) -> None:
-    """The format stores no count of edges, so a file cut at a line's end shows only in its shape."""
+    """The format has no count of edges, so a file cut at a line's end shows only in its shape."""
     if (graph_index[edges[:, 0]] != graph_index[edges[:, 1]]).any():
         raise ValueError("an edge joins two graphs")
     if graph_index[edges.max()] != graph_index[-1] and graph_index[-2] == graph_index[-1]:

@@ -7,8 +7,8 @@ import unicodedata
 import zlib
 from pathlib import Path
 
-from aug_mae.data.memory import gigabytes, total_bytes
 from aug_mae.errors import InputError, first_line
+from aug_mae.memory import gigabytes, total_bytes
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.data.graph import Matrix
-from aug_mae.data.memory import require_memory
 from aug_mae.data.own.content import as_utf8, read_bytes
 from aug_mae.data.own.table import listed
 from aug_mae.errors import InputError, first_line
+from aug_mae.memory import require_memory
 
 
 @dataclass(frozen=True, eq=False)

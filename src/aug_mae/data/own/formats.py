@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from aug_mae.data.memory import require_memory
 from aug_mae.data.own.table import Column, Table, listed
 from aug_mae.errors import InputError, first_line
+from aug_mae.memory import require_memory
 
 # No attribute is likely to have these names.
 ID, SOURCE, TARGET, GRAPH = "(node id)", "(edge source)", "(edge target)", "(graph number)"

@@ -162,7 +162,7 @@ def _require_sound_ids(
         )
     if (
         not nodes
-        and (twins := np.bincount((c := factorise(pa.chunked_array([lower]))[0]))[c] > 1).any()
+        and (twins := np.bincount(c := factorise(pa.chunked_array([lower]))[0])[c] > 1).any()
     ):
         examples = listed(sorted(names.filter(twins).to_pylist(), key=str.lower), 4)
         log.warning("Ids that differ in letter case alone are different nodes: %s.", examples)

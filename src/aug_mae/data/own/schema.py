@@ -9,13 +9,13 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from aug_mae.data.graph import Graph, Matrix, build_adjacency, one_hot
-from aug_mae.data.memory import require_memory
 from aug_mae.data.own import structure
 from aug_mae.data.own.columns import ColumnSchema
 from aug_mae.data.own.labels import probe_split
 from aug_mae.data.own.raw_graph import RawGraph
 from aug_mae.data.own.scaling import Scaling
 from aug_mae.errors import InputError
+from aug_mae.memory import require_memory
 from aug_mae.nn.features import MAX_SPARSE_DENSITY
 
 log = logging.getLogger(__name__)

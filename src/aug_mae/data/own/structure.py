@@ -29,7 +29,7 @@ def diffused_codes(adjacency: sp.csr_array, digests: np.ndarray) -> np.ndarray:
         codes = walk @ codes
         if step:  # The first step is still mostly a node's own code.
             # What all nodes share grows with each step, and tells none apart.
-            total += normalize(codes - np.median(codes[:: len(codes) // 10_000 + 1], axis=0))
+            total += normalize(codes - codes.mean(0, np.float64).astype(np.float32))
     return normalize(total)
 
 

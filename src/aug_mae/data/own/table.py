@@ -109,7 +109,7 @@ def as_text(column: Column) -> Column:
 
 
 def factorise(*columns: Column) -> tuple[np.ndarray, pa.Array]:
-    """The distinct texts of the columns end to end, in order of appearance, and each cell's code."""
+    """A code for each cell of the columns end to end, and the texts in order of appearance."""
     chunks = [chunk for column in columns for chunk in column.chunks if len(chunk)]
     if not chunks:
         return np.empty(0, np.int32), pa.array([], pa.string())
