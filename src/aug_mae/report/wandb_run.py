@@ -1,7 +1,132 @@
-from lightning.pytorch import Callback
+"""Mirroring a run in Weights & Biases."""
+
+import io
+import logging
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.loggers import WandbLogger
+
+from aug_mae.atomic import write_text
+from aug_mae.errors import InputError, first_line
+from aug_mae.recipes import flatten
+from aug_mae.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+TABLE_KEY, FIGURE_PREFIX = "embed/table", "figures/"
+TIMEOUT_SECONDS, TABLE_ROWS = 30, 1000
 
 
 class WandbRun(Callback):
-    def __init__(self, enabled: bool = False) -> None: ...
-    def start(self, *a): ...
-    def finish(self, *a): ...
+    """Logs the config, the curves, the figures and a table of embeddings to W&B.
+
+    With no login or no server it works offline, and never asks anything.
+
+    Args:
+        enabled: Turn it on.
+        project: The W&B project. By default WANDB_PROJECT, else aug-mae.
+        entity: The W&B team or user.
+        name: The run's name. By default its folder's.
+        log_checkpoint: Also upload the last checkpoint, as an artifact.
+    """
+
+    def __init__(
+        self,
+        enabled: bool = False,
+        project: str | None = None,
+        entity: str | None = None,
+        name: str | None = None,
+        log_checkpoint: bool = False,
+    ) -> None:
+        self.enabled, self.log_checkpoint = enabled, log_checkpoint
+        self.project, self.entity, self.name = project, entity, name
+        self._run: Any = None
+
+    def start(
+        self, trainer: Trainer, folder: RunFolder, config: dict[str, Any], source: RunFolder | None
+    ) -> None:
+        """Begin the W&B run, or continue that of the run in `source`."""
+        if not self.enabled or not trainer.is_global_zero:
+            return
+        import wandb  # Seconds to load.
+
+        options: dict[str, Any] = {
+            "project": self.project or os.environ.get("WANDB_PROJECT") or "aug-mae",
+            "entity": self.entity,
+            "name": self.name or folder.path.resolve().name,
+            "dir": folder.path,
+            "config": flatten(config),
+        }
+        if source is not None and source.wandb_id.is_file():
+            options["id"] = source.wandb_id.read_text().strip()
+        try:
+            self._run = _open(wandb, options)
+        except (wandb.Error, ValueError) as error:
+            raise InputError(f"W&B refused the wandb options: {first_line(error)}") from error
+        self._run.define_metric("*", step_metric="epoch")
+        write_text(folder.wandb_id, self._run.id)
+        trainer.loggers = [*trainer.loggers, WandbLogger(experiment=self._run)]
+
+    def finish(self, folder: RunFolder) -> None:
+        if self._run is None:
+            return
+        import wandb
+        from PIL import Image
+
+        from aug_mae.report.finished_run import FinishedRun
+        from aug_mae.report.gallery import exhibits
+
+        run = FinishedRun(folder.path)
+        media: dict[str, Any] = {
+            f"{FIGURE_PREFIX}{exhibit.name}": wandb.Image(
+                Image.open(io.BytesIO(exhibit.render("png"))), caption=exhibit.note
+            )
+            for exhibit in exhibits([run])
+        }
+        self._run.log(media | {TABLE_KEY: wandb.Table(*_embedding_table(run))})
+        self._run.summary.update({k: v for k, v in run.results.items() if "/" in k})
+        if self.log_checkpoint:
+            self._run.log_artifact(folder.checkpoint, name=f"model-{self._run.id}", type="model")
+        self._close(0)
+
+    def on_exception(self, *_: Any) -> None:
+        self._close(1)
+
+    def _close(self, exit_code: int) -> None:
+        run, self._run = self._run, None
+        if run is None:
+            return
+        stored, is_offline = Path(run.dir).parent, run.offline
+        run.finish(exit_code)
+        if is_offline:
+            parts = shlex.join(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}"))))
+            log.info("W&B ran offline. To upload the run: wandb login && wandb sync %s", parts)
+
+
+def _open(wandb: Any, options: dict[str, Any]) -> Any:
+    settings = wandb.Settings(init_timeout=TIMEOUT_SECONDS, console="off", quiet=True)
+    if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
+        return wandb.init(**options, settings=settings)
+    try:
+        if wandb.login(prompt=False, verify=False):
+            resume = "allow" if "id" in options else None
+            return wandb.init(**options, resume=resume, settings=settings)
+        log.info("There is no W&B login, so W&B runs offline.")
+    except wandb.Error as error:
+        log.warning("W&B cannot go online, so it runs offline: %s", first_line(error))
+    return wandb.init(**options, mode="offline", settings=settings)
+
+
+def _embedding_table(run: Any) -> tuple[list[str], list[list[Any]]]:
+    snapshot = run.snapshot
+    names = [*snapshot.class_names.tolist(), ""]  # The last is label -1's.
+    step = -(-len(snapshot.ids) // TABLE_ROWS)
+    columns = (snapshot.ids, snapshot.labels, run.points, snapshot.embeddings)
+    return ["id", "label", "x", "y", "embedding"], [
+        [str(name), names[label], *point.tolist(), row.tolist()]
+        for name, label, point, row in zip(*(column[::step] for column in columns), strict=True)
+    ]

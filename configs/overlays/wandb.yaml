@@ -1,0 +1,3 @@
+# Log to Weights & Biases too. With no login the run is kept offline.
+wandb:
+  enabled: true

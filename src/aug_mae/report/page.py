@@ -1,0 +1,68 @@
+"""One HTML page about one or more runs, which needs no other file and no network."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from aug_mae import __version__
+from aug_mae.report.finished_run import FinishedRun
+from aug_mae.report.gallery import CURVES, Exhibit
+from aug_mae.summary import SOURCES, percent, score_rows
+
+_SECTIONS = ("model.", "data.", "alpha.", "probe.", "seed_everything", "trainer.max_epochs")
+
+
+def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template("page.html").render(
+        version=__version__,
+        names=[run.name for run in runs],
+        summaries=[_summary(run) for run in runs],
+        sources=list(SOURCES.values()),
+        scores=_scores(runs),
+        measures=_measures(runs),
+        exhibits=[(e, base64.b64encode(e.render("svg")).decode()) for e in exhibits],
+        options=_options(runs),
+    )
+
+
+def _summary(run: FinishedRun) -> str:
+    method = str(run.config.get("model.class_path")).rpartition(".")[2]
+    data = run.config.get("data.name") or Path(run.config.get("data.edges") or "data").name
+    epochs, seconds = run.config.get("trainer.max_epochs"), run.results.get("train/seconds", 0)
+    return f"{method} on {data}, {epochs} epochs in {seconds:,.0f} s"
+
+
+def _scores(runs: Sequence[FinishedRun]) -> dict[str, list[tuple[str, list[str]]]]:
+    """For each score, a row for each run that has it."""
+    scores: dict[str, list[tuple[str, list[str]]]] = {}
+    for run in runs:
+        for title, values in score_rows(run.results).items():
+            scores.setdefault(title, []).append((run.name, list(map(percent, values))))
+    return scores
+
+
+def _measures(runs: Sequence[FinishedRun]) -> dict[str, list[str]]:
+    return {
+        title: [f"{run.results[key]:.3f}" if key in run.results else "-" for run in runs]
+        for key, title in CURVES.items()
+        if not key.startswith("val/") and any(key in run.results for run in runs)
+    }
+
+
+def _options(runs: Sequence[FinishedRun]) -> list[dict[str, Any]]:
+    """Every option that some run sets. Those that differ between the runs come first."""
+    keys = dict.fromkeys(key for run in runs for key in run.config)
+    rows = []
+    for key in keys:
+        cells = ["-" if (value := run.config.get(key)) is None else str(value) for run in runs]
+        if set(cells) != {"-"}:
+            rows.append({"key": key, "cells": cells, "differs": len(set(cells)) > 1})
+    return sorted(rows, key=lambda row: (not row["differs"], not row["key"].startswith(_SECTIONS)))

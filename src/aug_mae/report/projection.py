@@ -1,0 +1,27 @@
+"""Embeddings in the plane and on the unit circle."""
+
+import numpy as np
+from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
+
+_MIN_TSNE_ROWS, _TSNE_INPUTS = 8, 50
+
+
+def to_plane(z: np.ndarray) -> np.ndarray:
+    """t-SNE of the unit-length rows, centred. Too few or identical rows get their main axes."""
+    rows = normalize(z.astype(np.float64))
+    left, singular, _ = np.linalg.svd(rows - rows.mean(0), full_matrices=False)
+    axes = np.pad((left * singular)[:, :_TSNE_INPUTS], ((0, 0), (0, 2)))
+    if len(rows) < _MIN_TSNE_ROWS or singular[0] < 1e-6:
+        return axes[:, :2]
+    tsne = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=750, random_state=0)
+    points = tsne.fit_transform(axes)
+    return points - points.mean(0)
+
+
+def circle_density(points: np.ndarray, bins: int = 360, bandwidth: float = 0.1) -> np.ndarray:
+    """A kernel estimate of the points' angles, from 0 to 2 pi. An even spread gives 1."""
+    centres = (np.arange(bins) + 0.5) * 2 * np.pi / bins
+    angles = np.arctan2(points[:, 1], points[:, 0])
+    density = np.exp((np.cos(centres[:, None] - angles) - 1) / bandwidth**2).sum(1)
+    return density / density.mean()
