@@ -1,0 +1,25 @@
+# BGRL on Cora.
+model:
+  class_path: aug_mae.methods.BGRL
+  init_args:
+    encoder: gcn
+    dropout: 0.0
+    cosine_schedule: true
+    num_layers: 2
+    hidden_dim: 512
+    embedding_dim: 256
+    norm: batch
+    lr: 0.0005
+    weight_decay: 0.00001
+    drop_edge_rate: 0.5
+    drop_feature_rate: 0.5
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: Cora
+trainer:
+  max_epochs: 200
+probe:
+  lr: 0.01
+  weight_decay: 0.0001
+  epochs: 300

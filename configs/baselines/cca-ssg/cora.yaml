@@ -1,0 +1,25 @@
+# CCA-SSG on Cora.
+model:
+  class_path: aug_mae.methods.CCASSG
+  init_args:
+    encoder: gcn
+    dropout: 0.0
+    cosine_schedule: false
+    num_layers: 2
+    hidden_dim: 512
+    activation: relu
+    activate_last: false
+    lr: 0.001
+    drop_edge_rate: 0.4
+    drop_feature_rate: 0.1
+    decorrelation_weight: 0.001
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: Cora
+trainer:
+  max_epochs: 50
+probe:
+  lr: 0.01
+  weight_decay: 0.0001
+  epochs: 300

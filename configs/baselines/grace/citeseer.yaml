@@ -1,0 +1,26 @@
+# GRACE on CiteSeer.
+model:
+  class_path: aug_mae.methods.GRACE
+  init_args:
+    encoder: gcn
+    dropout: 0.0
+    cosine_schedule: false
+    num_layers: 2
+    hidden_dim: 512
+    embedding_dim: 256
+    activation: prelu
+    lr: 0.001
+    weight_decay: 0.00001
+    drop_edge_rate: [0.2, 0.0]
+    drop_feature_rate: [0.3, 0.2]
+    temperature: 0.9
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: CiteSeer
+trainer:
+  max_epochs: 200
+probe:
+  lr: 0.01
+  weight_decay: 0.01
+  epochs: 300

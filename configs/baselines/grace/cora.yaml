@@ -1,0 +1,26 @@
+# GRACE on Cora.
+model:
+  class_path: aug_mae.methods.GRACE
+  init_args:
+    encoder: gcn
+    dropout: 0.0
+    cosine_schedule: false
+    num_layers: 2
+    hidden_dim: 256
+    embedding_dim: 128
+    activation: relu
+    lr: 0.0005
+    weight_decay: 0.00001
+    drop_edge_rate: [0.2, 0.4]
+    drop_feature_rate: [0.3, 0.4]
+    temperature: 0.4
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: Cora
+trainer:
+  max_epochs: 200
+probe:
+  lr: 0.01
+  weight_decay: 0.0001
+  epochs: 300

@@ -1,0 +1,26 @@
+# MaskGAE on Cora.
+model:
+  class_path: aug_mae.methods.MaskGAE
+  init_args:
+    encoder: gcn
+    dropout: 0.8
+    cosine_schedule: false
+    num_layers: 2
+    hidden_dim: 128
+    norm: batch
+    activation: elu
+    concat_layers: true
+    lr: 0.01
+    weight_decay: 0.00005
+    gradient_clip: 1.0
+    mask_rate: 0.7
+data:
+  class_path: aug_mae.NodeDataModule
+  init_args:
+    name: Cora
+trainer:
+  max_epochs: 300
+probe:
+  lr: 0.01
+  weight_decay: 0.0001
+  epochs: 300
