@@ -15,6 +15,7 @@ model:
     generator_lr: 0.001
     ratio_weight: 0.1
     uniformity_weight: 0.01
+    uniformity_head_dim: null
 data:
   class_path: aug_mae.FileDataModule
   init_args:

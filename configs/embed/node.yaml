@@ -13,7 +13,8 @@ model:
     generator_dim: 32
     generator_layers: 1
     generator_lr: 0.001
-    uniformity_weight: 0.05
+    uniformity_weight: 0.01
+    uniformity_head_dim: null
 data:
   class_path: aug_mae.FileDataModule
   init_args:
