@@ -124,7 +124,9 @@ class GraphEmbedder(BaseEstimator):
                 "Load it with AugMAE.load_from_checkpoint."
             )
         schema = Schema.from_state(data["schema"])
-        model = restore_method(saved)
+        if not isinstance(model := restore_method(saved), AugMAE):
+            name = type(model).__name__
+            raise InputError(f"{path} holds {name}. Use it with aug-mae embed --checkpoint.")
         params = saved[KEY].get("estimator") or {
             "dim": model.encoder.out_features,
             "directed": schema.directed,

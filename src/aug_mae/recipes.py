@@ -58,7 +58,7 @@ def read(path: Path) -> dict[str, Any]:
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Options under their command-line names, such as `model.mask_rate`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= flatten(value, prefix if key == "init_args" else f"{prefix}{key}.")

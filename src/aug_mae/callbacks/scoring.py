@@ -55,7 +55,7 @@ class Scorer:
         return self.data.graph
 
     def __call__(self, z: Matrix, is_raw: bool = False) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         if self.graph.labels is not None:
             scores |= self.svm(z) if self.graph.split is None else self.linear(z, is_raw)
         if self.clustering:
@@ -81,12 +81,9 @@ class Scorer:
             torch.from_numpy(graph.split == c).nonzero()[:, 0] for c in (TRAIN, VAL, TEST)
         )
         steps = [train]
-        if (
-            graph.level == "node" and graph.offsets is not None
-        ):  # One step for each batch of graphs.
-            batch = torch.from_numpy(graph.graph_index)[train] // (
-                self.data.batch_size or GRAPHS_PER_BATCH
-            )
+        if graph.level == "node" and graph.offsets is not None:  # A step for each batch of graphs.
+            size = self.data.batch_size or GRAPHS_PER_BATCH
+            batch = torch.from_numpy(graph.graph_index)[train] // size
             steps = list(train.split(batch.unique(return_counts=True)[1].tolist()))
 
         def probe(x: Matrix, test_rows: Tensor | None) -> dict[str, float]:
@@ -114,7 +111,7 @@ class Scorer:
         labels, split = self.graph.labels, self.graph.split
         assert labels is not None
         found = cluster(z, len(np.unique(labels[labels >= 0])), self.data.seed)
-        scores = {}
+        scores: dict[str, float] = {}
         for part in self.parts:
             rows = labels >= 0 if split is None else split == _CODES[part]
             named = clustering_scores(found[rows], labels[rows])

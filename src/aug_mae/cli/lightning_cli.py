@@ -78,7 +78,8 @@ def quieten_lightning() -> None:
 class _Parser(LightningArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # An abbreviation that works today would break when an option is added.
-        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+        kwargs["allow_abbrev"] = False
+        super().__init__(*args, **kwargs)
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         lines = [line.strip(" -") for line in message.splitlines()]
@@ -189,7 +190,9 @@ class Program(LightningCLI):
             raise unsupported_strategy(config.trainer.strategy)
         if config.trainer.accelerator == "auto" and not torch.cuda.is_available():
             self.trainer_overrides["accelerator"] = "cpu"  # The sparse products are untried on MPS.
-        self.plain_config = yaml.safe_load(self._parser(self.command).dump(config, skip_none=False))
+        self.plain_config = yaml.safe_load(
+            self._parser(self.command).dump(config, skip_unset=False)
+        )
         for name in ("run_dir", "ckpt_path", "out"):
             self.plain_config.pop(name, None)
         resume.make_paths_absolute(self.plain_config)
@@ -197,8 +200,8 @@ class Program(LightningCLI):
             resume.require_no_conflict(self.saved, self.plain_config, self.command)
 
         self.folder = RunFolder(Path(config.run_dir)) if config.run_dir else self.source
-        if self.command == "fit" and self.folder is not None and rank_zero_only.rank == 0:
-            self.folder.require_free(self.checkpoint_path)
+        if self.command == "fit" and self.folder is not None:
+            rank_zero_only(self.folder.require_free)(self.checkpoint_path)
         if self.command == "predict":
             default = Path() if self.folder is None else self.folder.path
             self.out = Path(config.out or default / "embeddings.csv")

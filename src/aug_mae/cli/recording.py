@@ -47,7 +47,7 @@ class RunRecorder(Callback):
         folder = self.folder if self.is_named else RunFolder.create_new(name.lower())
         write_text(folder.config, yaml.safe_dump(self.config, sort_keys=False))
         self.metrics.path = folder.metrics
-        self.metrics.continue_from(self.source and self.source.metrics, self.epochs_done)
+        self.metrics.continue_from(self.source.metrics if self.source else None, self.epochs_done)
         return folder.path
 
     def finish(self, trainer: Trainer) -> None:

@@ -1,14 +1,14 @@
 """The one in-memory form of every dataset: SciPy and NumPy arrays, compact and quick to slice."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
 UNLABELLED = -1
@@ -101,7 +101,7 @@ class Graph:
         assert self.offsets is not None
         pooling = getattr(np, how)
         parts = (self.features[a:b] for a, b in zip(self.offsets, self.offsets[1:], strict=False))
-        return np.stack([pooling(p.toarray() if sp.issparse(p) else p, axis=0) for p in parts])
+        return np.stack([pooling(as_dense(p), axis=0) for p in parts])
 
     def with_split(self, split: np.ndarray) -> "Graph":
         return replace(self, split=split)
@@ -141,6 +141,10 @@ def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:
     return sp.csr_array(
         (np.ones(offsets[-1], np.float32), codes[known], offsets), (len(codes), width)
     )
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def to_tensor(matrix: Matrix) -> torch.Tensor:

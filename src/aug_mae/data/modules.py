@@ -18,7 +18,8 @@ class NodeDataModule(BaseDataModule):
 
     def __init__(self, name: str = "digits", root: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.name, self.root = node_set_name(name), root
+        self.name: str = node_set_name(name)
+        self.root = root
 
     def load(self) -> Graph:
         return load_node_set(self.name, self.root, self.seed)
@@ -38,7 +39,8 @@ class GraphDataModule(BaseDataModule):
         self, name: str, root: str | None = None, *, batch_size: int = 32, seed: int | None = None
     ) -> None:
         super().__init__(batch_size=batch_size, seed=seed)
-        self.name, self.root = name, root
+        self.name: str = name
+        self.root = root
 
     def load(self) -> Graph:
         return load_graph_set(self.name, self.root)

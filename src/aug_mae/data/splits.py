@@ -44,7 +44,7 @@ def hold_out_edges(
     rng = np.random.default_rng(seed)
     num_nodes = adjacency.shape[0]
     entries = adjacency.tocoo()
-    keys = _pair_keys(*entries.coords, num_nodes)
+    keys = _pair_keys(entries.row, entries.col, num_nodes)
     linked = np.unique(keys)
     count = round(share * len(linked))
     if count < 3 or num_nodes * (num_nodes - 1) // 2 - len(linked) < 2 * count:

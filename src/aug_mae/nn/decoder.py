@@ -67,6 +67,7 @@ class Decoder(nn.Module):
 
     def _aggregate(self, x: "_VisibleRows", adjacency: Adjacency, rows: Tensor) -> Tensor:
         if self.layer_type == "gin":  # On all rows, which a BatchNorm needs.
+            assert self.first.bias is not None
             summed = x.columns_of(adjacency.summing) @ matmul(x.rows, self.first.weight)
             return self.middle(summed.add_(self.first.bias)).index_select(0, rows)
         if self.layer_type == "gcn":

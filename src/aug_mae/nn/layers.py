@@ -40,6 +40,7 @@ class Layer(nn.Module):
         self.options = options
         self.width = width
         linear = Linear(in_features, width)
+        assert linear.bias is not None
         self.weight, self.bias = linear.weight, linear.bias
         needs_map = options.residual and in_features != width
         self.shortcut = Linear(in_features, width, bias=False) if needs_map else None

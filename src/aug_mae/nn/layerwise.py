@@ -29,7 +29,7 @@ def layerwise_forward(
     device = next(stack.parameters()).device
     edges = _SortedEdges(edge_index, edge_weight, len(x), x.dtype)
     inputs: Rows = as_rows(x)
-    outputs = []
+    outputs: list[Tensor] = []
     for depth, layer in enumerate(stack):
         block_rows = max(1, block_values // layer.width)
         messages = torch.empty(len(x), layer.width, dtype=x.dtype, device=x.device)

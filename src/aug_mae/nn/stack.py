@@ -44,7 +44,7 @@ class Stack(nn.Module):
         outputs: list[Tensor] = []
         for layer in self:
             x = layer(x, adjacency)
-            outputs = [*outputs, x] if self.concatenate else [x]  # type: ignore[list-item]
+            outputs = [*outputs, x] if self.concatenate else [x]
         return torch.cat(outputs, dim=1) if self.concatenate else outputs[0]
 
 

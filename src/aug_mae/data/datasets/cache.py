@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -50,7 +51,7 @@ def _require_consistent(graph: Graph) -> None:
 
 
 def _save(graph: Graph, path: Path) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for field in _FIELDS:
         value = getattr(graph, field)
         if sp.issparse(value):

@@ -41,13 +41,13 @@ def digits() -> Graph:
     pixels, labels = load_digits(return_X_y=True)
     rng = np.random.default_rng(0)
     # A tiny jitter settles ties in distance, which would else depend on the number of threads.
-    neighbours = kneighbors_graph(pixels + rng.normal(0, 1e-3, pixels.shape), 10)
+    neighbours = kneighbors_graph(pixels + rng.normal(0, 1e-3, pixels.shape), 10).tocoo()
     order = rng.permutation(len(labels))
     train = np.concatenate([order[labels[order] == digit][:5] for digit in range(10)])
     rest = order[~np.isin(order, train)]
     return Graph(
         ((pixels - pixels.mean(0)) / 16).astype(np.float32),
-        build_adjacency(*neighbours.nonzero(), len(labels), undirected=True),
+        build_adjacency(neighbours.row, neighbours.col, len(labels), undirected=True),
         labels=labels,
         split=split_from_indices(len(labels), train, rest[:500], rest[500:]),
     )
@@ -79,8 +79,8 @@ def parse_attributed_npz(raw: RawFiles) -> Graph:
 
 
 def locate_arxiv(root: Path, name: str) -> RawFiles:
-    tables = ("raw/edge", "raw/node-feat", "raw/node-label")
-    tables += ("split/time/train", "split/time/valid", "split/time/test")  # type: ignore[assignment]
+    tables = ["raw/edge", "raw/node-feat", "raw/node-label"]
+    tables += ["split/time/train", "split/time/valid", "split/time/test"]
     names = tuple(f"{table}.csv.gz" for table in tables)
     return RawFiles(root / "OGB" / "ogbn_arxiv", names, (ARXIV_URL,), root / "OGB" / "arxiv.zip")
 

@@ -12,7 +12,14 @@ import pyarrow.compute as pc
 from aug_mae.data.graph import Matrix, one_hot
 from aug_mae.data.own.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.data.own.scaling import Scaling
-from aug_mae.data.own.table import Table, factorise, listed, loose, matches, positions_in, words
+from aug_mae.data.own.table import (
+    factorise_spellings,
+    listed,
+    loose,
+    matches,
+    positions_in,
+    words,
+)
 from aug_mae.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -90,18 +97,12 @@ class ColumnSchema:
                 )
             blocks.append(self.scaling(values))
         for name, known in self.categories.items():
-            cells = _category_cells(table, places[name])
-            codes = positions_in(cells, pa.array(known, pa.string()))
-            if len(unseen := cells.filter(codes < 0).filter(~is_missing(cells.filter(codes < 0)))):
-                examples = listed(unseen.unique().to_pylist())
-                log.info("Rare or new values of %r, counted as missing: %s.", name, examples)
-            blocks.append(one_hot(codes, len(known)))
+            cells, texts = factorise_spellings(table.text(places[name]))
+            codes = positions_in(texts, pa.array(known, pa.string()))
+            if unseen := texts.filter((codes < 0) & ~is_missing(texts)).to_pylist():
+                log.info("Rare or new values of %r, counted as missing: %s.", name, listed(unseen))
+            blocks.append(one_hot(codes[cells], len(known)))
         return blocks
-
-
-def _category_cells(table: Table, position: int) -> Any:
-    cells = pc.utf8_lower(table.text(position))
-    return pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1")
 
 
 def _classify(reader: NumberReader, position: int) -> tuple[str, Any]:
@@ -124,7 +125,7 @@ def _classify(reader: NumberReader, position: int) -> tuple[str, Any]:
             return "ids", None
         return _NUMBER, values
 
-    codes, texts = factorise(_category_cells(table, position))
+    codes, texts = factorise_spellings(table.text(position))
     counts, is_filled = np.bincount(codes), np.asarray(pc.not_equal(texts, ""))
     texts, counts = texts.filter(is_filled), counts[is_filled]
     if not len(texts) or counts[0] == len(table) or is_missing(texts).all():

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from aug_mae.data.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL
 from aug_mae.data.own.numbers import is_missing
-from aug_mae.data.own.table import Column, factorise, listed
+from aug_mae.data.own.table import Column, factorise, listed, spelling
 from aug_mae.data.splits import random_split, stratified_split
 from aug_mae.errors import InputError
 
@@ -23,17 +23,17 @@ _PARTS = {
 
 
 def read_labels(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
-    """Class numbers and names. Letter case and a trailing `.0` make no class of their own."""
-    codes, texts = factorise(pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1"))
+    """Class numbers and names. Another spelling of a name makes no class of its own."""
+    codes, texts = factorise(cells)
     is_blank = is_missing(texts)
     if markers := [text for text in texts.filter(is_blank).to_pylist() if text]:
         log.warning(
             "In %s, %s counts as no label. Rename it if it is a class.", place, listed(markers)
         )
     spellings = sorted(texts.filter(~is_blank).to_pylist(), reverse=True)
-    names = dict(sorted({text.casefold(): text for text in spellings}.items()))
+    names = dict(sorted({spelling(text): text for text in spellings}.items()))
     number = {key: index for index, key in enumerate(names)}
-    labels = np.array([number.get(t.casefold(), UNLABELLED) for t in texts.to_pylist()])[codes]
+    labels = np.array([number.get(spelling(t), UNLABELLED) for t in texts.to_pylist()])[codes]
     labelled = int((labels >= 0).sum())
     if not 2 <= len(names) <= min(MAX_CLASSES, labelled / 2):
         raise InputError(

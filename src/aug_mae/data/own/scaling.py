@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.data.graph import Matrix
+from aug_mae.data.graph import Matrix, as_dense
 
 _BLOCK_VALUES = 2**22
 _LONG_TAIL_SKEW, _LIMIT = 2.0, 8.0
@@ -26,74 +26,67 @@ class Scaling:
 
     @classmethod
     def fit(cls, matrix: Matrix) -> "Scaling":
-        parts = [_fit_block(block) for _, block in _column_blocks(matrix)]
-        return cls(*np.concatenate(parts, axis=1).tolist())
+        height, width = matrix.shape
+        settings, is_full = np.repeat([[1.0], [0.0], [1.0]], width, axis=1), np.ones(width, bool)
+        if not isinstance(matrix, np.ndarray):  # Its mostly empty columns are never made dense.
+            entries: sp.csc_array = _by_column(matrix)
+            counts, columns = np.diff(entries.indptr), _entry_columns(entries)
+            logs = np.bincount(columns, np.log(np.abs(entries.data)), width)
+            settings[0] = np.exp(logs / np.maximum(counts, 1))
+            is_full = (counts > height / 2) | np.isnan(logs)
+            matrix = entries[:, is_full]
+        for part, block in _dense_blocks(matrix):
+            settings[:, np.flatnonzero(is_full)[part]] = _fit_block(block)
+        return cls(*settings.tolist())
 
     @property
     def is_centred(self) -> np.ndarray:
-        return (
-            (np.array(self.center) != 0)
-            | (np.array(self.spread) != 1)
-            | ~np.array(self.typical, bool)
-        )
+        settings = np.array([self.typical, self.center, self.spread])
+        return (settings[0] == 0) | (settings[1] != 0) | (settings[2] != 1)
 
     def __call__(self, matrix: Matrix) -> Matrix:
         """Dense if most columns are centred, and else sparse."""
         settings, centred = np.array([self.typical, self.center, self.spread]), self.is_centred
         if centred.mean() > 0.5:
             out = np.empty(matrix.shape, np.float32)
-            for columns, block in _column_blocks(matrix, dense=True):
+            for columns, block in _dense_blocks(matrix):
                 out[:, columns] = _scale(block, *settings[:, columns])
             return out
-        parts = []
-        for columns, block in _column_blocks(matrix):
-            if sp.issparse(block) and not centred[columns].any():
-                block.data = _scale(block.data, *settings[:, columns][:, _entry_columns(block)])
-            else:
-                block = _scale(
-                    block.toarray() if sp.issparse(block) else block, *settings[:, columns]
-                )
-            parts.append(sp.csc_array(block, dtype=np.float32))
-        out = sp.hstack(parts, format="csc").tocsr()
-        out.eliminate_zeros()
-        return out
+
+        kept, dense = np.flatnonzero(~centred), np.flatnonzero(centred)
+        by_column = _by_column(matrix)
+        entries = sp.csc_array(by_column[:, kept], dtype=np.float64)
+        entries.data = _scale(entries.data, *settings[:, kept[_entry_columns(entries)]])
+        parts = [entries]
+        for columns, block in _dense_blocks(by_column[:, dense]):
+            parts.append(sp.csc_array(_scale(block, *settings[:, dense[columns]])))
+        joined = sp.hstack(parts, format="csc", dtype=np.float32)
+        joined.eliminate_zeros()
+        return joined[:, np.concatenate([kept, dense]).argsort()].tocsr()
 
 
-def _column_blocks(matrix: Matrix, dense: bool = False) -> Iterator[tuple[slice, Matrix]]:
-    """Copies in double precision. A sparse block has only columns that are mostly zero."""
-    height, width = matrix.shape
-    step = max(1, _BLOCK_VALUES // height)
-    if sp.issparse(matrix):
-        matrix = sp.csc_array(matrix, dtype=np.float64, copy=True)
-        matrix.eliminate_zeros()
-        is_full = np.diff(matrix.indptr) > height / 2
-        if (
-            not dense
-            and not is_full.any()
-            and np.isfinite(matrix.data).all()
-            and height * width > _BLOCK_VALUES
-        ):
-            yield slice(0, width), matrix
-            return
-    for start in range(0, width, step):
-        block = matrix[:, start : start + step]
-        yield (
-            slice(start, start + step),
-            (block.toarray() if sp.issparse(block) else block.astype(float)),
-        )
+def _by_column(matrix: Matrix) -> Matrix:
+    """A sparse matrix as a copy that is quick to take columns from, with no stored zeros."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    copy = sp.csc_array(matrix, dtype=np.float64, copy=True)
+    copy.eliminate_zeros()
+    return copy
+
+
+def _dense_blocks(matrix: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
+    """Some columns at a time, in double precision."""
+    step, matrix = max(1, _BLOCK_VALUES // matrix.shape[0]), _by_column(matrix)
+    for start in range(0, matrix.shape[1], step):
+        columns = slice(start, start + step)
+        yield columns, as_dense(matrix[:, columns]).astype(np.float64)
 
 
 def _entry_columns(block: sp.csc_array) -> np.ndarray:
     return np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))
 
 
-def _fit_block(block: Matrix) -> np.ndarray:
-    width = block.shape[1]
-    if sp.issparse(block):
-        logs = np.bincount(_entry_columns(block), np.log(np.abs(block.data)), width)
-        typical = np.exp(logs / np.maximum(np.diff(block.indptr), 1))
-        return np.stack([typical, np.zeros(width), np.ones(width)])
-
+def _fit_block(block: np.ndarray) -> np.ndarray:
     known = ~np.isnan(block)
     block, counts = np.where(known, block, 0), np.maximum(known.sum(0), 1)
     filled = np.count_nonzero(block, axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.data.graph import Graph, Matrix, build_adjacency, one_hot
+from aug_mae.data.graph import Graph, Matrix, as_dense, build_adjacency, one_hot
 from aug_mae.data.own import structure
 from aug_mae.data.own.columns import ColumnSchema
 from aug_mae.data.own.labels import probe_split
@@ -55,7 +55,8 @@ class Schema:
         columns = ColumnSchema(
             **state["columns"] | {"scaling": scaling(state["columns"]["scaling"])}
         )
-        return cls(**state | {"columns": columns, "matrix": scaling(state["matrix"])})
+        fields: dict[str, Any] = state | {"columns": columns, "matrix": scaling(state["matrix"])}
+        return cls(**fields)
 
 
 def fit_schema(raw: RawGraph, directed: bool, add_structure: bool | None) -> Schema:
@@ -205,7 +206,7 @@ def _structural_block(schema: Schema, raw: RawGraph, adjacency: sp.csr_array) ->
 def _joined(blocks: list[Matrix]) -> Matrix:
     """Side by side, dense or sparse as the layers would want it."""
     height, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
-    stored = sum(block.nnz if sp.issparse(block) else block.size for block in blocks)
+    stored = sum(block.size for block in blocks)
     require_memory(
         min(12 * height * width, 120 * stored),
         f"Encoding {width:,} features for {height:,} nodes",
@@ -213,7 +214,7 @@ def _joined(blocks: list[Matrix]) -> Matrix:
     )
     if stored <= MAX_SPARSE_DENSITY * height * width:
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
+    return np.hstack([as_dense(block) for block in blocks])
 
 
 def _describe(graph: Graph, raw: RawGraph, schema: Schema) -> None:

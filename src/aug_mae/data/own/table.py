@@ -1,9 +1,10 @@
 """Named Arrow columns, and reading a column as text or as codes."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from aug_mae.errors import InputError, suggestion
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 _TYPE_SUFFIX = re.compile(r"(?<=.):(string|int|long|short|byte|float|double|bool|boolean|date)$")
 
@@ -115,6 +116,18 @@ def factorise(*columns: Column) -> tuple[np.ndarray, pa.Array]:
         return np.empty(0, np.int32), pa.array([], pa.string())
     encoded = pa.chunked_array(chunks).dictionary_encode().chunks
     return np.concatenate([chunk.indices.to_numpy() for chunk in encoded]), encoded[-1].dictionary
+
+
+def spelling(text: str) -> str:
+    """What stays the same when people type one category in different ways."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=\w)\.$", lambda match: match[1] or "", text)
+
+
+def factorise_spellings(column: Column) -> tuple[np.ndarray, pa.Array]:
+    codes, texts = factorise(column)
+    merged, spellings = factorise(pa.chunked_array([list(map(spelling, texts.to_pylist()))]))
+    return merged[codes], spellings
 
 
 def positions_in(values: Any, known: Any) -> np.ndarray:
