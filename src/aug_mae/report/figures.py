@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from aug_mae.report.projection import circle_density
@@ -39,7 +38,9 @@ def alignment_histogram(ax: Axes, on_circle: np.ndarray, in_full: np.ndarray) ->
     return ax
 
 
-def uniformity_ring(ax: Axes, points: np.ndarray, darkest: float = 2.5) -> Axes:
+def uniformity_ring(
+    ax: Axes, points: np.ndarray, darkest: float = 2.5, with_scale: bool = True
+) -> Axes:
     """The density of the points' directions, as a ring."""
     density = circle_density(points)
     angles, radii = np.meshgrid(np.linspace(0, 2 * np.pi, len(density) + 1), [0.74, 1])
@@ -48,10 +49,12 @@ def uniformity_ring(ax: Axes, points: np.ndarray, darkest: float = 2.5) -> Axes:
         radii * np.sin(angles),
         density[None],
         cmap="Blues",
-        norm=PowerNorm(1, 0, darkest),
+        vmin=0,
+        vmax=darkest,
         rasterized=True,
     )
-    ax.figure.colorbar(ring, ax=ax, shrink=0.7, label="density (1 is even)", extend="max")
+    if with_scale:
+        ax.figure.colorbar(ring, ax=ax, shrink=0.7, label="density (1 is even)", extend="max")
     ax.set_aspect("equal")
     ax.set_axis_off()
     return ax
@@ -70,7 +73,9 @@ def embedding_map(
     if (rest := ~np.isin(labels, shown)).any():
         groups.insert(0, (rest, GREY if shown else BLUE, "other or none"))
     dots = [
-        ax.scatter(*points[rows].T, s=size, color=colour, linewidths=0, rasterized=True)
+        ax.scatter(
+            points[rows, 0], points[rows, 1], s=size, color=colour, linewidths=0, rasterized=True
+        )
         for rows, colour, _ in groups
     ]
     if shown:
@@ -87,16 +92,17 @@ def embedding_map(
         )
         for text, (*_, name) in zip(legend.get_texts(), groups, strict=True):
             text.set_text(name)
-    ax.set_axis_off()
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set(visible=True, color=GREY)
     return ax
 
 
-def curves(ax: Axes, named: Mapping[int, Curve]) -> Axes:
-    """One value against the epoch, for each run under its number, which picks the colour."""
-    for number, (epochs, values) in named.items():
-        colour, marker = COLOURS[number % len(COLOURS)], "o" if len(epochs) <= 30 else None
-        ax.plot(epochs + 1, values, color=colour, marker=marker, markersize=3, linewidth=1.2)
-    ax.set_xlabel("epoch")
+def curves(ax: Axes, named: Mapping[int, Curve], xlabel: str = "epoch") -> Axes:
+    """A curve for each run under its number, which picks the colour."""
+    for number, (x, values) in named.items():
+        colour, marker = COLOURS[number % len(COLOURS)], "o" if len(x) <= 30 else None
+        ax.plot(x, values, color=colour, marker=marker, markersize=3, linewidth=1.2)
+    ax.set_xlabel(xlabel)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.ticklabel_format(axis="y", useOffset=False)
     return ax
@@ -104,7 +110,7 @@ def curves(ax: Axes, named: Mapping[int, Curve]) -> Axes:
 
 def bound_by_epoch(ax: Axes, epochs: np.ndarray, loss: np.ndarray, bound: np.ndarray) -> Axes:
     ax.plot(epochs + 1, loss, "o-", color=BLUE, markersize=3, label="reconstruction loss")
-    ax.plot(epochs + 1, bound, "o-", color=ORANGE, markersize=3, label="lower bound from alignment")
+    ax.plot(epochs + 1, bound, "o-", color=ORANGE, markersize=3, label="its lower bound")
     ax.set(xlabel="epoch", ylabel="value")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.legend(loc="center right")
@@ -115,10 +121,13 @@ def loss_against_alignment(
     ax: Axes, epochs: np.ndarray, loss: np.ndarray, alignment: np.ndarray
 ) -> Axes:
     ax.plot(alignment, loss, color=GREY, linewidth=1, zorder=1)
-    dots = ax.scatter(alignment, loss, c=epochs + 1, s=18, zorder=2)
-    ax.figure.colorbar(dots, ax=ax, label="epoch")
+    ax.scatter(alignment, loss, c=epochs, s=18, zorder=2)
+    for end, rise in ((0, 6), (-1, -12)):
+        text, place = f"epoch {epochs[end] + 1:.0f}", (alignment[end], loss[end])
+        ax.annotate(text, place, (0, rise), textcoords="offset points", ha="center")
     ax.set(xlabel="context alignment loss", ylabel="reconstruction loss")
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.margins(0.2)
+    ax.xaxis.set_major_locator(MaxNLocator(3))
     return ax
 
 

@@ -110,7 +110,7 @@ def _alignment(runs: Runs) -> Figure | None:
 
 def _uniformity(runs: Runs) -> Figure | None:
     def draw(run: FinishedRun, ax: Any) -> None:
-        figures.uniformity_ring(ax, run.points)
+        figures.uniformity_ring(ax, run.points, with_scale=run is runs[-1])
         circle, full = run.uniformity(True), run.uniformity(False)
         text = f"on the circle\n{circle:.2f}\n\nat full width\n{full:.2f}"
         ax.text(0, 0, text, ha="center", va="center")
@@ -125,9 +125,14 @@ def _curves(runs: Runs) -> Figure | None:
     }
     if not (found := {title: named for title, named in found.items() if named}):
         return None
+    lengths = [run.curve("train/loss")[0].max(initial=0) + 1 for run in runs]
+    xlabel, unit = "epoch", [1.0] * len(runs)
+    if len(set(lengths)) > 1:
+        xlabel, unit = "% of the run", [100 / length for length in lengths]
     figure, groups = _grid(len(found), height=2.3)
     for (title, named), (ax,) in zip(found.items(), groups, strict=True):
-        figures.curves(ax, named).set_title(title)
+        scaled = {n: ((epochs + 1) * unit[n], values) for n, (epochs, values) in named.items()}
+        figures.curves(ax, scaled, xlabel).set_title(title)
     if len(runs) > 1:
         lines = [
             Line2D([], [], color=c) for c, _ in zip(figures.COLOURS * len(runs), runs, strict=False)
