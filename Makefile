@@ -1,0 +1,45 @@
+PYTHON ?= python3
+# `make install PINS=` takes the newest supported versions in place of the tested ones.
+PINS ?= -c requirements-tested.txt
+JOBS ?= 1
+BIN := .venv/bin
+
+NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
+OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
+
+.PHONY: install demo test lint bench bench-scale reproduce results
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements-tested.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet $(PINS) --editable '.[dev]'
+	test -e $(BIN)/lightning || ln -s aug-mae $(BIN)/lightning
+	touch $@
+
+demo: install
+	$(BIN)/aug-mae fit --config digits
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python benchmarks/speed.py
+
+bench-scale: install
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/reading.py
+
+# The paper's table with its numbers of seeds. It can be stopped and run again.
+reproduce: install
+	-$(BIN)/aug-mae benchmark $(NODE_SETS) --seeds 20 --jobs $(JOBS) --out runs/reproduce
+	$(BIN)/aug-mae benchmark $(NODE_SETS) $(OTHER_SETS) --seeds 5 --jobs $(JOBS) --out runs/reproduce
+
+# Rewrite the tables in the docs from benchmarks/records.
+results: install
+	$(BIN)/python benchmarks/results.py
