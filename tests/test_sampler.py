@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import torch
+from torch_geometric.loader import NodeLoader
+from torch_geometric.sampler import NodeSamplerInput
+
+from aug_mae import AugMAE
+from aug_mae.data import base_module
+from aug_mae.data.graph import build_adjacency
+from aug_mae.data.sampler import NeighborSampler, SampledBatches
+from aug_mae.masking import Mask
+from aug_mae.methods import base
+from support import community_graph, fit
+
+
+def sample(adjacency, fanouts, seeds):
+    return NeighborSampler(adjacency, fanouts).sample_from_nodes(NodeSamplerInput(None, seeds))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_sample_has_seeds_first_and_each_expanded_node_its_share_of_real_edges(seed):
+    rng = np.random.default_rng(seed)
+    ends = (60 * rng.random((2, 20 * seed)) ** 2).astype(int)
+    adjacency, fanouts = (
+        build_adjacency(*ends, 60, undirected=False),
+        rng.integers(1, 5, 2).tolist(),
+    )
+    seeds = torch.randperm(60)[: seed + 1]
+    out = sample(adjacency, fanouts, seeds)
+
+    assert out.node[: len(seeds)].tolist() == seeds.tolist()
+    assert len(out.node.unique()) == len(out.node)
+    assert set(range(len(seeds), len(out.node))) <= set(out.row.tolist())
+    edges = list(zip(out.node[out.row].tolist(), out.node[out.col].tolist(), strict=True))
+    assert len(set(edges)) == len(edges)
+    assert set(edges) <= set(map(tuple, ends.T.tolist()))
+    allowed = np.repeat([*fanouts, 0], out.num_sampled_nodes)
+    expected = np.minimum(np.diff(adjacency.indptr)[out.node.numpy()], allowed)
+    assert np.bincount(out.col, minlength=len(out.node)).tolist() == expected.tolist()
+
+
+def test_every_neighbour_is_equally_likely():
+    hubs = np.arange(7, 4007)
+    adjacency = build_adjacency(np.tile(np.arange(7), 4000), hubs.repeat(7), 4007, undirected=False)
+    out = sample(adjacency, [3], torch.from_numpy(hubs))
+    np.testing.assert_allclose(np.bincount(out.node[out.row]) / 4000, 3 / 7, atol=0.03)
+
+
+def test_it_works_in_pygs_node_loader():
+    graph = community_graph()
+    data = graph.to_data()
+    batches = list(NodeLoader(data, NeighborSampler(graph.adjacency, [3, 2]), batch_size=50))
+    assert torch.cat([b.n_id[: b.batch_size] for b in batches]).tolist() == list(range(120))
+    assert all(torch.equal(batch.x, data.x[batch.n_id]) for batch in batches)
+
+
+@pytest.mark.parametrize("encoder", ["gat", "gcn", "gin"])
+def test_with_all_neighbours_drawn_the_seeds_get_their_full_graph_embeddings(encoder):
+    graph, model = community_graph(), AugMAE(16, encoder=encoder, hidden_dim=8)
+    seeds = np.array([5, 99, 17])
+    sampled = model.embed(SampledBatches(graph, [100, 100])(seeds))
+    torch.testing.assert_close(sampled, model.embed(graph.to_data())[seeds], atol=1e-4, rtol=1e-4)
+
+
+def test_losses_count_the_seeds_only():
+    model = AugMAE(16, hidden_dim=8)
+    batch = model.prepare(SampledBatches(community_graph(), [3, 3])(np.arange(10)))
+    context_hidden = Mask((torch.arange(batch.num_nodes) >= 10).float())
+    z = torch.randn(batch.num_nodes, 8, requires_grad=True)
+    assert model.reconstruction_loss(batch, context_hidden, z) == 0
+    model.uniformity_loss(batch, context_hidden, z).backward()
+    assert z.grad.any(1).nonzero()[:, 0].tolist() == list(range(10))
+
+
+def test_a_large_graph_is_embedded_layer_by_layer(monkeypatch):
+    data, model = community_graph().to_data(), AugMAE(16, hidden_dim=8)
+    whole = model.embed(data)
+    monkeypatch.setattr(base, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(model, "forward", None)
+    torch.testing.assert_close(model.embed(data), whole)
+
+
+@pytest.mark.parametrize(("memory", "mode"), [(10**10, "full"), (10**5, "sampled")])
+def test_auto_mode_follows_the_memory_and_says_which(monkeypatch, caplog, memory, mode):
+    monkeypatch.setattr(base_module, "total_bytes", lambda device: memory)
+    with caplog.at_level("INFO", "aug_mae"):
+        runner = fit(AugMAE(16, hidden_dim=8), community_graph(), 1, mode="auto", batch_size=50)
+    assert runner.num_training_batches == (1 if mode == "full" else 3)
+    assert mode in caplog.text.split("Mode:")[1].split(".")[0]
