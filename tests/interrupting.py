@@ -1,0 +1,43 @@
+"""Callbacks that a test names in a config, to disturb a run at a chosen point."""
+
+import os
+import signal
+
+import torch
+from lightning.pytorch import Callback
+
+
+class SignalAt(Callback):
+    """Signals its own process between the two updates of one step."""
+
+    def __init__(self, epoch: int, batch: int = 0, name: str = "SIGTERM", rank: int = 0):
+        self.position, self.number = (rank, epoch, batch), signal.Signals[name]
+
+    def on_train_batch_start(self, trainer, model, batch, batch_idx):
+        self.is_due = (trainer.global_rank, trainer.current_epoch, batch_idx) == self.position
+
+    def on_before_optimizer_step(self, *_):
+        if self.is_due and not os.environ.get("RESUMING"):
+            self.is_due = False
+            os.kill(os.getpid(), self.number)
+
+
+class KillDuringSave(Callback):
+    """Dies with the third epoch's checkpoint half written."""
+
+    def on_train_epoch_start(self, trainer, model):
+        fsync = os.fsync
+
+        def die(descriptor):
+            if (size := os.fstat(descriptor).st_size) > 10_000:
+                os.ftruncate(descriptor, size // 2)
+                os.kill(os.getpid(), signal.SIGKILL)
+            fsync(descriptor)
+
+        if trainer.current_epoch == 2 and not os.environ.get("RESUMING"):
+            os.fsync = die
+
+
+class SaveEachRank(Callback):
+    def on_train_end(self, trainer, model):
+        torch.save(model.state_dict(), f"rank-{trainer.global_rank}.pt")

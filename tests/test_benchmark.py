@@ -1,0 +1,60 @@
+import json
+import statistics
+from pathlib import Path
+
+import pytest
+import results as results_pages
+
+from aug_mae import AugMAE, recipes
+from aug_mae.benchmark.runner import Runner
+from aug_mae.cli.main import main
+from stock_pyg import StockAugMAE
+from support import QUICK, community_graph
+
+SETTINGS = ["--set", *(option.removeprefix("--") for option in QUICK[1:]), "--label=short"]
+
+
+def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkeypatch):
+    command = ["benchmark", "digits", "--out=out", "--jobs=2", *SETTINGS]
+    cli(*command, "--seeds=1")
+    (first,) = Path("out").glob("*/seed-0.json")
+    written, started = first.read_bytes(), []
+
+    def fit_in_this_process(self, variant, seed, folder):
+        started.append(seed)
+        if started.count(1) == 1 == seed:
+            return "a passing fault"
+        return main(["fit", *QUICK, f"--seed_everything={seed}", f"--run_dir={folder.path}"])
+
+    monkeypatch.setattr(Runner, "_fit", fit_in_this_process)
+    assert "1 runs failed" in cli.error(*command, "--seeds=3", "--jobs=1")
+    cli(*command, "--seeds=3", "--jobs=1")
+    assert started == [1, 2, 1]
+    assert first.read_bytes() == written
+
+    records = [json.loads(path.read_text()) for path in sorted(first.parent.iterdir())]
+    assert [record["seed"] for record in records] == [0, 1, 2]
+    assert all(r["hardware"] and r["versions"]["torch"] and r["seconds"] > 0 for r in records)
+    scores = [100 * record["scores"]["test/accuracy"] for record in records]
+    row = Path("out/table.md").read_text().splitlines()[-1]
+    assert row.startswith("| digits (short) |")
+    assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in row
+
+
+@pytest.mark.parametrize("name", ["cora", "imdb-binary"])
+def test_the_speed_baseline_has_our_size_and_learns(name):
+    options = recipes.read(recipes.find(name))["model"]["init_args"] | {
+        "hidden_dim": 16,
+        "lr": 0.01,
+    }
+    stock, ours = StockAugMAE(16, options), AugMAE(16, **options)
+    assert sum(p.numel() for p in stock.parameters()) == sum(p.numel() for p in ours.parameters())
+    data = community_graph().to_data()
+    data.edge_index = data.edge_index.long()
+    losses = [stock.step(data, 0.5) for _ in range(20)]
+    assert losses[-1] < 0.7 * losses[0]
+
+
+def test_the_docs_tables_are_those_of_the_records():
+    for path, text in results_pages.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run `make results`"

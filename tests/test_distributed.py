@@ -1,0 +1,110 @@
+"""Real processes on the CPU."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import torch
+
+import miniatures
+import two_processes
+from aug_mae.seeding import seeded
+from support import REPOSITORY, assert_identical, checkpoint, results
+from test_surviving import GRAPHS, RESUME, callback
+
+DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
+
+
+def launch(*args, **environment):
+    environment |= {"PYTHONPATH": str(REPOSITORY / "tests"), "GLOO_SOCKET_IFNAME": "lo"}
+    if sys.platform == "darwin":
+        environment["GLOO_SOCKET_IFNAME"] = "lo0"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([sys.executable, *args], env=os.environ | environment, **pipes)
+
+
+def finish(process, status=0):
+    try:
+        output = process.communicate(timeout=240)[0]
+    finally:
+        process.kill()
+    assert process.returncode == status, output
+    return output
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
+
+
+def one_process_with_averaged_gradients():
+    model, data = two_processes.build()
+    model.alpha = two_processes.ALPHA
+    autoencoder, generator = model.configure_optimizers()
+    updates = [
+        (generator, lambda replica, graph: replica.generator_loss(graph)),
+        (autoencoder, lambda replica, graph: replica.autoencoder_terms(graph)["train/loss"]),
+    ]
+
+    def batches(rank, epoch):
+        loader = data.train_dataloader()
+        progress = SimpleNamespace(batch_progress=SimpleNamespace(current=SimpleNamespace(ready=0)))
+        loop = SimpleNamespace(epoch_loop=progress)
+        loader.trainer = SimpleNamespace(
+            world_size=2, global_rank=rank, current_epoch=epoch, fit_loop=loop
+        )
+        return list(loader)
+
+    for epoch in range(two_processes.EPOCHS):
+        shares = [batches(rank, epoch) for rank in (0, 1)]
+        seeds = torch.cat([b.n_id[: b.batch_size] for share in shares for b in share])
+        assert sorted(seeds.tolist()) == list(range(120))
+        for index, pair in enumerate(zip(*shares, strict=True)):
+            states = []
+            for rank in (0, 1):
+                with seeded(model.seed, rank, epoch, index):
+                    states.append(torch.get_rng_state())
+            assert not torch.equal(*states)
+            for optimizer, loss in updates:
+                model.zero_grad()
+                for rank, batch in enumerate(pair):
+                    torch.set_rng_state(states[rank])
+                    (loss(model, model.prepare(batch)) / 2).backward()
+                    states[rank] = torch.get_rng_state()
+                optimizer.step()
+    return dict(model.named_parameters())
+
+
+def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients():
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    finish(launch(*launcher, f"--master-port={free_port()}", two_processes.__file__))
+    first, second = torch.load("rank-0.pt"), torch.load("rank-1.pt")
+    assert_identical(first, second)
+    expected = one_process_with_averaged_gradients()
+    torch.testing.assert_close({name: first[name] for name in expected}, expected)
+
+
+def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
+    miniatures.write(Path("data"), "MUTAG")
+    program, signal = ["-m", "aug_mae"], callback("SignalAt", epoch=1, rank=1)
+    output = finish(launch(*program, "fit", *GRAPHS, *DDP, signal, "--run_dir=run"), status=143)
+    assert output.count("Resume with") == 1
+    assert "Traceback" not in output
+    assert checkpoint("run")["global_step"] == 2 * 3
+
+    job = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_NODEID": "0"}
+    job |= {"SLURM_JOB_NAME": "fit", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    ranks = [
+        launch(*program, *RESUME, **job, SLURM_PROCID=rank, SLURM_LOCALID=rank, RESUMING="1")
+        for rank in "01"
+    ]
+    assert ["val accuracy" in finish(rank) for rank in ranks] == [True, False]
+    assert pd.read_csv("run/metrics.csv")["epoch"].tolist() == [0, 1, 2]
+    assert checkpoint("run")["global_step"] == 2 * 6
+
+    alone = cli("validate", *RESUME[3:], "--trainer.devices=1", "--trainer.strategy=auto")
+    assert f"{100 * results('run')['val/accuracy']:.1f}" in alone

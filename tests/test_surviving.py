@@ -1,0 +1,133 @@
+"""Interrupted runs, damaged files and full disks."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+import miniatures
+from aug_mae import AugMAE
+from support import QUICK, REPOSITORY, assert_identical, checkpoint, results
+
+RESUME = ["fit", "--run_dir", "run", "--ckpt_path", "run/checkpoints/last.ckpt"]
+GRAPHS = ["--config=mutag", "--data.batch_size=8", "--trainer.max_epochs=3", "--model.num_layers=2"]
+GRAPHS += ["--probe.baselines=false", "--probe.score_test=false"]
+SAMPLED = [*QUICK, "--data.mode=sampled", "--data.batch_size=32", "--data.batches_per_epoch=3"]
+
+
+def callback(name, /, **options):
+    spec = [{"class_path": f"interrupting.{name}", "init_args": options}]
+    return f"--trainer.callbacks={json.dumps(spec)}"
+
+
+def interrupt(cli, *args, **position):
+    with pytest.raises(SystemExit) as stop:
+        cli("fit", *args, callback("SignalAt", **position), "--run_dir=run")
+    os.environ["RESUMING"] = "1"
+    return stop.value.code
+
+
+def assert_same_run(first, second):
+    for part in ("state_dict", "optimizer_states"):
+        assert_identical(checkpoint(first)[part], checkpoint(second)[part])
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(f"{f}/metrics.csv") for f in (first, second)), check_exact=True
+    )
+    assert results(first) | {"train/seconds": 0} == results(second) | {"train/seconds": 0}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "position"),
+    [
+        (QUICK, {"epoch": 1}),
+        (QUICK, {"epoch": 2, "name": "SIGINT"}),
+        (GRAPHS, {"epoch": 1, "batch": 1, "name": "SIGINT"}),
+        (GRAPHS, {"epoch": 0, "batch": 2}),
+        (SAMPLED, {"epoch": 2, "batch": 0}),
+    ],
+)
+def test_a_resumed_run_ends_bit_identical(cli, capsys, recipe, position):
+    miniatures.write(Path("data"), "MUTAG")
+    cli("fit", *recipe, "--run_dir=whole")
+    assert (
+        interrupt(cli, *recipe, **position) == 128 + signal.Signals[position.get("name", "SIGTERM")]
+    )
+    assert not Path("run/results.json").exists()
+    program, *args = shlex.split(capsys.readouterr().err.splitlines()[-1])
+    assert (program, args) == ("aug-mae", RESUME)
+    cli(*args)
+    assert_same_run("run", "whole")
+
+
+def test_a_conflicting_flag_is_reported(cli):
+    interrupt(cli, *QUICK, epoch=0)
+    assert "model.lr is 0.5 here" in cli.error(*RESUME, "--model.lr=0.5")
+    assert "seed_everything is 3 here and 0 there" in cli.error(*RESUME, "--seed_everything=3")
+    assert "continue it with" in cli.error("fit", *QUICK, "--run_dir=run")
+    assert "trained on all edges" in cli.error("test", *RESUME[3:], "--data.holdout_edges=0.1")
+    cli(*RESUME, "--trainer.max_epochs=5")
+    assert pd.read_csv("run/metrics.csv")["epoch"].tolist() == list(range(5))
+
+
+def test_kill_during_a_save_leaves_the_previous_checkpoint(cli):
+    command = [sys.executable, "-m", "aug_mae", "fit", *QUICK, "--checkpoint.every_seconds=0"]
+    command += [callback("KillDuringSave"), "--run_dir=run"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")})
+    assert done.returncode == -signal.SIGKILL
+    assert len(list(Path("run/checkpoints").iterdir())) == 2
+    assert checkpoint("run")["epoch"] == 1
+
+    os.environ["RESUMING"] = "1"
+    cli(*RESUME)
+    cli("fit", *QUICK, "--run_dir=whole")
+    assert_same_run("run", "whole")
+    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["last.ckpt"]
+
+
+def test_a_full_disk_gives_a_message_and_keeps_the_last_checkpoint(cli, monkeypatch):
+    def full_for_large_files(descriptor):
+        if os.fstat(descriptor).st_size > 10_000:
+            raise OSError(28, "No space left on device")
+
+    interrupt(cli, *QUICK, epoch=0)
+    monkeypatch.setattr(os, "fsync", full_for_large_files)
+    assert "last.ckpt: No space left on device" in cli.error(*RESUME)
+    assert checkpoint("run")["epoch"] == 0
+    assert len(list(Path("run/checkpoints").iterdir())) == 1
+
+
+def test_a_damaged_or_foreign_checkpoint_is_refused_and_runs_no_code(cli):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, ("made",)
+
+    cli("fit", *QUICK, "--run_dir=run")
+    whole, saved = Path("run/checkpoints/last.ckpt").read_bytes(), checkpoint("run")
+    weight = whole.index(saved["state_dict"]["token"].numpy().tobytes())
+    for damaged in (b"", whole[:-100], whole[:weight] + b"\xff\xff" + whole[weight + 2 :]):
+        Path("bad.ckpt").write_bytes(damaged)
+        assert "damaged" in cli.error("test", "--ckpt_path=bad.ckpt")
+    for content, message in (
+        (saved | {"extra": MakesAFolder()}, "more than plain values"),
+        ({"state_dict": {}}, "not written by aug-mae"),
+        (saved | {"aug_mae": {"format_version": 2}}, "Upgrade aug-mae"),
+    ):
+        torch.save(content, "bad.ckpt")
+        assert message in cli.error("test", "--ckpt_path=bad.ckpt")
+    assert not Path("made").exists()
+
+
+def test_a_checkpoint_needs_nothing_beside_it(cli):
+    printed = cli("fit", *QUICK, "--run_dir=run")
+    shutil.move("run/checkpoints/last.ckpt", "alone.ckpt")
+    assert cli("test", "--ckpt_path=alone.ckpt").splitlines()[-1] in printed
+    model = AugMAE.load_from_checkpoint("alone.ckpt", map_location="cpu")
+    assert_identical(dict(model.state_dict()), dict(torch.load("alone.ckpt", "cpu")["state_dict"]))
