@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from typing import Any
 
-from measuring import bare_trainer, machine
-from speed import load
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from aug_mae import AlphaSchedule, AugMAE
+from measuring import bare_trainer, machine
+from speed import load
 
 
 class OperationClock(TorchDispatchMode):

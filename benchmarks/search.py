@@ -13,7 +13,6 @@ from itertools import product
 from pathlib import Path
 
 from as_files import write_files
-
 from aug_mae import recipes
 from aug_mae.cli.lightning_cli import run
 from aug_mae.errors import AugMAEError

@@ -15,10 +15,8 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer, seed_everything
 from lightning.pytorch.cli import instantiate_class
-from measuring import DEVICE, bare_trainer, in_fresh_process, machine, peak_bytes, wait_for_device
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
-from stock_pyg import StockAugMAE
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
@@ -26,6 +24,8 @@ from aug_mae import AlphaSchedule, AugMAE, recipes
 from aug_mae.callbacks.inference import embed_graph
 from aug_mae.callbacks.metrics_file import MetricsFile
 from aug_mae.evaluation import svm
+from measuring import DEVICE, bare_trainer, in_fresh_process, machine, peak_bytes, wait_for_device
+from stock_pyg import StockAugMAE
 
 # Timed epochs after one of warm-up: the baseline's, and ours.
 EPOCHS = {"cora": (4, 24), "citeseer": (3, 24), "imdb-binary": (1, 2), "proteins": (1, 1)}

@@ -1,0 +1,153 @@
+"""Rewrite the tables in the README and the docs from the records.
+
+A table stands between `<!-- table:NAME -->` and `<!-- end -->`.
+"""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from ablation import ARMS, SETTINGS
+from aug_mae import recipes
+from aug_mae.benchmark.published import published_score
+from aug_mae.benchmark.records import read_record
+from aug_mae.benchmark.table import markdown, mean_percent, results_table
+
+HERE = Path(__file__).parent
+Records = dict[str, list[dict[str, Any]]]
+
+SETS = [
+    *("cora", "citeseer", "mutag", "imdb-binary", "imdb-multi", "proteins", "collab"),
+    *("reddit-binary", "pubmed", "ogbn-arxiv", "corafull", "flickr", "wikics", "ppi", "reddit"),
+]
+HEALTH = {
+    "embed/label_alignment": "alignment",
+    "embed/uniformity": "uniformity",
+    "mask/spread": "spread",
+    "mask/hardness": "hardness",
+}
+
+
+def load_records() -> Records:
+    by_name = defaultdict(list)
+    for path in sorted((HERE / "records").glob("*/seed-*.json")):
+        record = read_record(path)
+        by_name[record["name"]].append(record)
+    for name, records in by_name.items():
+        if len({record["key"] for record in records}) > 1:
+            raise SystemExit(f"{name} has records of different settings. Delete the old ones.")
+    return dict(by_name)
+
+
+def table_of(records: Records, names: list[str]) -> str:
+    return results_table(record for name in names for record in records.get(name, []))
+
+
+def headline(records: Records) -> str:
+    rows, absent = [], []
+    for name in SETS:
+        title = recipes.read(recipes.find(name))["data"]["init_args"]["name"]
+        if runs := records.get(name):
+            measured = mean_percent(runs, "test/accuracy", spread=True)
+            untrained = mean_percent(runs, "test/untrained_accuracy")
+            rows.append(
+                [title, measured, published_score("AugMAE", name), untrained, str(len(runs))]
+            )
+        else:
+            absent.append(title)
+    header = ["accuracy (%)", "measured", "published", "untrained encoder", "seeds"]
+    return f"{markdown(header, rows)}\n\nNot run: {', '.join(absent)}."
+
+
+def paired_difference(runs: list[dict[str, Any]], reference: list[dict[str, Any]]) -> str:
+    """In points of test accuracy over the seeds that both have, with a 95% t-interval."""
+    first, second = (
+        {r["seed"]: r["scores"]["test/accuracy"] for r in side} for side in (runs, reference)
+    )
+    gaps = [100 * (first[seed] - second[seed]) for seed in first if seed in second]
+    if runs is reference or len(gaps) < 2:
+        return "-"
+    mean, margin = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+    verdict = "noise" if abs(mean) <= margin else "**beyond noise**"
+    return f"{mean:+.1f} ± {margin:.1f}, {verdict}"
+
+
+def comparison(arms: dict[str, list[dict[str, Any]]]) -> str:
+    """Each arm against the first."""
+
+    def mean(runs: list[dict[str, Any]], key: str) -> str:
+        values = [run["scores"][key] for run in runs if key in run["scores"]]
+        return f"{np.mean(values):.3f}" if values else "-"
+
+    reference = next(iter(arms.values()))
+    rows = [
+        [
+            name,
+            mean_percent(runs, "test/accuracy", spread=True),
+            paired_difference(runs, reference),
+            *(mean(runs, key) for key in HEALTH),
+            str(len(runs)),
+        ]
+        for name, runs in arms.items()
+    ]
+    return markdown(["", "test", "against GraphMAE", *HEALTH.values(), "seeds"], rows)
+
+
+def comparisons(records: Records, groups: dict[str, dict[str, str]]) -> str:
+    """`groups` has, for each title, the records' name of each arm."""
+    return "\n\n".join(
+        f"**{title}**\n\n{comparison({arm: records[name] for arm, name in arms.items()})}"
+        if all(name in records for name in arms.values())
+        else f"**{title}**: not run."
+        for title, arms in groups.items()
+    )
+
+
+def searches() -> str:
+    rows = []
+    for path in sorted((HERE / "searches").glob("*.jsonl")):
+        trials = [json.loads(line) for line in path.read_text().splitlines()]
+        settings = {frozenset(t["settings"].replace("=None", "=null").split()) for t in trials}
+        rows.append([path.stem, str(len(settings)), str(len(trials))])
+    return markdown(["log", "settings tried", "runs"], rows)
+
+
+def tables() -> dict[str, str]:
+    records = load_records()
+    baselines = sorted(
+        (name for name in records if name.startswith("baselines/")),
+        key=lambda name: (SETS.index(name.rpartition("/")[2]), name),
+    )
+    pairs = {name: {"GraphMAE": f"baselines/graphmae/{name}", "AUG-MAE": name} for name in SETTINGS}
+    ablation = {name: {arm: f"{name} (ablation: {arm})" for arm in ARMS} for name in SETTINGS}
+    return {
+        "headline": headline(records),
+        "published": table_of(records, [*SETS, "digits"]),
+        "baselines": table_of(records, baselines),
+        "published-pairs": comparisons(records, pairs),
+        "ablation": comparisons(records, ablation),
+        "photo": table_of(records, ["photo", "photo (sampled)"]),
+        "searches": searches(),
+    }
+
+
+def pages() -> dict[Path, str]:
+    made = tables()
+    return {
+        path: re.sub(
+            r"(?s)(<!-- table:(\S+) -->).*?(<!-- end -->)",
+            lambda match: f"{match[1]}\n{made[match[2]]}\n{match[3]}",
+            path.read_text(encoding="utf-8"),
+        )
+        for path in (HERE.parent / "README.md", *sorted((HERE.parent / "docs").glob("*.md")))
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, encoding="utf-8")
