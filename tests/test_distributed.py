@@ -106,5 +106,5 @@ def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
     assert pd.read_csv("run/metrics.csv")["epoch"].tolist() == [0, 1, 2]
     assert checkpoint("run")["global_step"] == 2 * 6
 
-    alone = cli("validate", *RESUME[3:], "--trainer.devices=1", "--trainer.strategy=auto")
+    alone = cli("validate", *RESUME[3:])
     assert f"{100 * results('run')['val/accuracy']:.1f}" in alone

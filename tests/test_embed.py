@@ -79,6 +79,14 @@ def test_a_checkpoint_embeds_a_grown_graph_and_refuses_other_columns(trained, cl
     assert "--epochs is for training" in cli.error(*command, "--epochs=3")
 
 
+def test_paths_and_column_names_are_taken_as_typed(cli):
+    Path("my 🌍: ${x}.csv").write_text("on,1e3,yes\na,b,1\nb,c,2\n")
+    options = ["--source=on", "--target=1e3", "--weight=yes", "--run_dir=007", "--out=z.csv"]
+    cli("embed", "--edges=my 🌍: ${x}.csv", *SHORT, *options)
+    cli("predict", "--ckpt_path=007/checkpoints/last.ckpt")
+    assert Path("007/embeddings.csv").read_text() == Path("z.csv").read_text()
+
+
 def test_a_collection_gives_a_row_for_each_graph(cli):
     rows = [(f"g{g}", g % 2, 0 if g % 2 else i, i + 1) for g in range(24) for i in range(3 + g % 5)]
     pd.DataFrame(rows, columns=["graph", "is_star", "u", "v"]).to_csv("edges.csv", index=False)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import time
 from dataclasses import dataclass, fields
@@ -16,6 +17,15 @@ from aug_mae.atomic import WriteError, atomic_write, require_writable, write_tex
 from aug_mae.errors import InputError, first_line
 
 FORMAT_VERSION = 1
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes a text such as `1e3`, which the command line's YAML would read as a number."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,9 @@ class RunFolder:
             )
         require_writable(self.config)
         require_writable(self.checkpoint)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_text(self.config, yaml.dump(config, Dumper=_Dumper, sort_keys=False))
 
     def write_results(self, results: dict[str, Any]) -> None:
         write_text(

@@ -106,10 +106,12 @@ def _train(
         recipes.read(overlay)
     recipe = recipes.embedding_recipe(options.graph_id is not None, options.dim)
     recipe["data"]["init_args"] |= {name: v for name, v in reading.items() if name != "seed"}
-    args = [f"--config={config}" for config in (json.dumps(recipe), *overlays)]
     flags = {"trainer.max_epochs": "epochs", "seed_everything": "seed", "run_dir": "run_dir"}
-    given = {flag: getattr(options, name) for flag, name in flags.items()}
-    args.append(f"--config={json.dumps({k: v for k, v in given.items() if v is not None})}")
+    given = {
+        flag: value for flag, name in flags.items() if (value := getattr(options, name)) is not None
+    }
+    first, last = (json.dumps(config, ensure_ascii=False) for config in (recipe, given))
+    args = [f"--config={config}" for config in (first, *overlays, last)]
 
     from aug_mae.cli.lightning_cli import Stopped, run
 

@@ -47,6 +47,7 @@ _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "inference_mode": False,
 }
+_ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
 
 
 class Stopped(SystemExit):
@@ -165,6 +166,8 @@ class Program(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         stored = [] if self.saved is None else resume.stored_options(self.saved, self.source)
+        if self.command != "fit":  # Scoring takes one process, whatever the training took.
+            stored += [f"--trainer.{name}={value}" for name, value in _ONE_DEVICE.items()]
         self.config = parser.parse_args([self.command, *stored, *self.options])
         config = self.config[self.command]
         run_folder.require_known_version(config.format_version, "The config")
@@ -190,9 +193,11 @@ class Program(LightningCLI):
             raise unsupported_strategy(config.trainer.strategy)
         if config.trainer.accelerator == "auto" and not torch.cuda.is_available():
             self.trainer_overrides["accelerator"] = "cpu"  # The sparse products are untried on MPS.
-        self.plain_config = yaml.safe_load(
-            self._parser(self.command).dump(config, skip_unset=False)
-        )
+        dumped = self._parser(self.command).dump(config, skip_unset=False)
+        self.plain_config = yaml.safe_load(dumped)
+        for name, value in config.data.get("init_args", {}).items():
+            if isinstance(value, str):  # The dump would turn a column named 1e3 into a number.
+                self.plain_config["data"]["init_args"][name] = value
         for name in ("run_dir", "ckpt_path", "out"):
             self.plain_config.pop(name, None)
         resume.make_paths_absolute(self.plain_config)

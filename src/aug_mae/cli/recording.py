@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from aug_mae.atomic import write_text
 from aug_mae.callbacks.inference import model_and_data, on_rank_zero
 from aug_mae.callbacks.metrics_file import MetricsFile
 from aug_mae.callbacks.snapshot import take_snapshot
@@ -45,7 +43,7 @@ class RunRecorder(Callback):
         options = flatten(self.config)
         name = options.get("data.name") or Path(options.get("data.edges") or "run").stem
         folder = self.folder if self.is_named else RunFolder.create_new(name.lower())
-        write_text(folder.config, yaml.safe_dump(self.config, sort_keys=False))
+        folder.write_config(self.config)
         self.metrics.path = folder.metrics
         self.metrics.continue_from(self.source.metrics if self.source else None, self.epochs_done)
         return folder.path

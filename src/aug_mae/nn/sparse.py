@@ -111,8 +111,8 @@ def row_softmax(pattern: Pattern, logits: Tensor) -> Tensor:
 
 def _multiply(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     if not len(values):
-        rows = pattern.height * len(dense) // max(pattern.width, 1)  # Fewer if it is folded.
-        return dense.new_zeros(rows, dense.shape[1])
+        heads = pattern.width // len(dense) if len(dense) else 1
+        return dense.new_zeros(pattern.height // heads, dense.shape[1])
     # A weighted bag of rows is a CSR product, and torch's fastest one on the CPU.
     out = F.embedding_bag(
         pattern.columns,
