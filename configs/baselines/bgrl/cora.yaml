@@ -1,4 +1,4 @@
-# BGRL on Cora.
+# BGRL on Cora, with settings chosen on the validation split.
 model:
   class_path: aug_mae.methods.BGRL
   init_args:
@@ -9,16 +9,17 @@ model:
     hidden_dim: 512
     embedding_dim: 256
     norm: batch
-    lr: 0.0005
+    lr: 0.001
     weight_decay: 0.00001
     drop_edge_rate: 0.5
-    drop_feature_rate: 0.5
+    drop_feature_rate: 0.3
+    decay: 0.9
 data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: Cora
 trainer:
-  max_epochs: 200
+  max_epochs: 80
 probe:
   lr: 0.01
   weight_decay: 0.0001
