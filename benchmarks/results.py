@@ -131,7 +131,8 @@ def tables() -> dict[str, str]:
         "baselines": table_of(records, baselines),
         "published-pairs": comparisons(records, pairs),
         "ablation": comparisons(records, ablation),
-        "photo": table_of(records, ["photo", "photo (sampled)"]),
+        "photo": table_of(records, ["embed/node (photo)", "embed/node (photo, sampled)"]),
+        "defaults": table_of(records, [f"embed/node ({n})" for n in ("cora", "citeseer", "photo")]),
         "searches": searches(),
     }
 
