@@ -3,8 +3,8 @@ import statistics
 from pathlib import Path
 
 import pytest
-import results as results_pages
 
+import results as results_pages
 from aug_mae import AugMAE, recipes
 from aug_mae.benchmark.runner import Runner
 from aug_mae.cli.main import main
