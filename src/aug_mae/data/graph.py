@@ -12,6 +12,7 @@ Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
 UNLABELLED = -1
+MAX_DEGREE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,15 @@ def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:
     return sp.csr_array(
         (np.ones(offsets[-1], np.float32), codes[known], offsets), (len(codes), width)
     )
+
+
+def degree_cap(adjacency: sp.csr_array) -> int:
+    """The last degree that gets a one-hot column of its own."""
+    return min(int(np.diff(adjacency.indptr).max()), MAX_DEGREE)
+
+
+def one_hot_degree(adjacency: sp.csr_array, cap: int) -> sp.csr_array:
+    return one_hot(np.minimum(np.diff(adjacency.indptr), cap), cap + 1)
 
 
 def as_dense(matrix: Matrix) -> np.ndarray:

@@ -7,10 +7,9 @@ import scipy.sparse as sp
 
 from aug_mae.data.datasets.parsing import read_numbers
 from aug_mae.data.datasets.raw import RawFiles
-from aug_mae.data.graph import Graph, build_adjacency, one_hot
+from aug_mae.data.graph import Graph, build_adjacency, degree_cap, one_hot, one_hot_degree
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets"
-MAX_DEGREE = 400
 
 
 def locate(root: Path, name: str) -> RawFiles:
@@ -48,8 +47,7 @@ def parse(raw: RawFiles) -> Graph:
         columns = (node_labels - node_labels.min(0)).T
         features = sp.hstack([one_hot(codes, codes.max() + 1) for codes in columns], format="csr")
     else:
-        degree = np.minimum(np.diff(adjacency.indptr), MAX_DEGREE)
-        features = one_hot(degree, degree.max() + 1)
+        features = one_hot_degree(adjacency, degree_cap(adjacency))
 
     return Graph(
         features,

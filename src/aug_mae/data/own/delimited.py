@@ -114,8 +114,7 @@ def _choose_delimiter(sample: str, origin: str) -> str:
     # `1 2 0,5` has a decimal comma, where `1,5` and `Ann Lee,Bo` have a separator.
     numbers_apart = re.sub(r"(?<=[ \t])-?\d+,\d+(?=\s|$)", "", sample)
     has_other = re.search(r"(?m)^[^#\n]*[,;|]", numbers_apart)
-    is_aligned = re.search(r"(?m)^(?=.*\t)[^#\n]*(\t\t|\t$)", sample) and fit("\t") < 1
-    if fit(SPACES) == 1 and not has_other and (best != "\t" or fit(best) < 1 or is_aligned):
+    if fit(SPACES) == 1 and not has_other and (best != "\t" or fit(best) < 1):
         return SPACES
     if fit(best) > 0:
         return best

@@ -21,7 +21,7 @@ _TOP_ROWS, _SAMPLED_ROWS, _SAMPLED_COLUMNS = 12, 200, 50
 def apply_header(
     cells: Cells,
     is_named: Callable[[list[str]], bool],
-    other_ids: Iterable[Column],
+    other_ids: list[Column],
     *,
     told: bool | None = None,
     when_unsure: bool | None = None,
@@ -84,13 +84,12 @@ def _is_header(
     first: list[str],
     body: list[Column],
     is_named: Callable[[list[str]], bool],
-    other_ids: Iterable[Column],
+    other_ids: list[Column],
 ) -> bool | None:
     if is_named(first):
         return True
     row = pa.array(first[:_SAMPLED_COLUMNS], pa.string())
     texts = row.filter(~is_number(row) & ~is_missing(row))
-    other_ids = [column for column in other_ids if pa.types.is_string(column.type)]
 
     def occur_in(columns: Iterable[Column]) -> bool:
         return any(pc.any(pc.is_in(column, texts)).as_py() for column in columns)

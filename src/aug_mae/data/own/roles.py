@@ -44,7 +44,7 @@ class Roles:
         # Weaker names, such as `a` and `b` or `n1` and `n2`, are as often ids as a header.
         pairs = _named_ends(row)
         is_sure = any(
-            rank < _END_WORDS.index(("u", "v")) or _FILLER & set(words(row[first])) & {"id"}
+            rank < _END_WORDS.index(("u", "v")) or "id" in words(row[first])
             for (rank, _), first, _ in pairs
         )
         return is_sure or _holds(row, asked)

@@ -8,7 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.data.graph import Graph, Matrix, as_dense, build_adjacency, one_hot
+from aug_mae.data.graph import (
+    Graph,
+    Matrix,
+    as_dense,
+    build_adjacency,
+    degree_cap,
+    one_hot,
+    one_hot_degree,
+)
 from aug_mae.data.own import structure
 from aug_mae.data.own.columns import ColumnSchema
 from aug_mae.data.own.labels import probe_split
@@ -20,7 +28,7 @@ from aug_mae.nn.features import MAX_SPARSE_DENSITY
 
 log = logging.getLogger(__name__)
 
-MAX_FEATURES, MAX_DEGREE = 100_000, 400
+MAX_FEATURES = 100_000
 
 
 @dataclass(frozen=True)
@@ -76,14 +84,14 @@ def fit_schema(raw: RawGraph, directed: bool, add_structure: bool | None) -> Sch
 
     sketch = max_degree = unit = None
     if raw.weights is not None:
-        positive = np.sort(raw.weights[raw.weights > 0])
+        positive = raw.weights[raw.weights > 0]
         unit = float(np.median(positive)) if len(positive) else 1.0
     if add_structure or not width:
         adjacency = _adjacency(raw, directed, unit)
         if raw.offsets is None:
             sketch = structure.edge_sketch(adjacency, structure.id_digests(raw.node_ids))
         else:
-            max_degree = min(int(np.diff(adjacency.indptr).max()), MAX_DEGREE)
+            max_degree = degree_cap(adjacency)
     is_matrix = raw.matrix is not None and raw.indices is None
     return Schema(
         is_collection=raw.offsets is not None,
@@ -180,8 +188,7 @@ def _matrix_block(schema: Schema, raw: RawGraph) -> list[Matrix]:
 def _structural_block(schema: Schema, raw: RawGraph, adjacency: sp.csr_array) -> list[Matrix]:
     if schema.max_degree is not None:
         log.info("Structural features: each node's degree, one-hot.")
-        degree = np.minimum(np.diff(adjacency.indptr), schema.max_degree)
-        return [one_hot(degree, schema.max_degree + 1)]
+        return [one_hot_degree(adjacency, schema.max_degree)]
     if schema.sketch is None:
         return []
     require_memory(
@@ -219,18 +226,18 @@ def _joined(blocks: list[Matrix]) -> Matrix:
 
 def _describe(graph: Graph, raw: RawGraph, schema: Schema) -> None:
     adjacency = graph.adjacency
+    edges = adjacency.nnz if schema.directed else adjacency.nnz // 2
     log.info(
         "%s%s nodes with %s features, and %s %s%s edges.",
         f"{graph.num_graphs:,} graphs: " if schema.is_collection else "",
         f"{graph.num_nodes:,}",
         f"{graph.features.shape[1]:,}",
-        f"{adjacency.nnz if schema.directed else adjacency.nnz // 2:,}",
+        f"{edges:,}",
         "weighted " if graph.is_weighted else "",
         "directed" if schema.directed else "undirected (--directed keeps their direction)",
     )
     loops = int((raw.sources == raw.targets).sum())
     linked = np.diff(adjacency.indptr) + np.bincount(adjacency.indices, minlength=graph.num_nodes)
-    edges = adjacency.nnz if schema.directed else adjacency.nnz // 2
     counts = {
         "self-loops dropped (every node gets one)": loops,
         "rows merged as repeats or reverses, or of weight 0": len(raw.sources) - loops - edges,
