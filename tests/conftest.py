@@ -18,6 +18,11 @@ from aug_mae.cli.main import main  # noqa: E402
 REAL_DATA = os.environ.get("AUG_MAE_DATA") and Path(os.environ["AUG_MAE_DATA"]).absolute()
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes can hold a timestamp, and parallel workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, caches and environment, and reaches no other machine."""
