@@ -164,6 +164,16 @@ def test_ids_stay_as_written(text, options, edges):
 
 
 LINE = "from,to\n1,2\n2,3\n"
+WORDS = "from,to\ntree,leaf\nleaf,node\nnode,root\n"
+
+
+@pytest.mark.parametrize("header", ["", "word,uses\n", "Exported,today\nid,uses\n"])
+@pytest.mark.parametrize("place", range(4))
+def test_a_node_named_like_a_header_is_a_node(header, place):
+    rows = ["tree,1.5", "leaf,2.5", "root,4.5"]
+    rows.insert(place, "node,3.5")
+    clean = load(WORDS, "id,uses\n" + "\n".join(rows))
+    assert_same(load(WORDS, header + "\n".join(rows)), clean)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +189,7 @@ LINE = "from,to\n1,2\n2,3\n"
         ("<?xml version='1.0'?><graphml><graph>", None, {}, "as GraphML"),
         ("1\n2\n", None, {}, "needs two columns"),
         ("cat,dog\nelk,fox\n", None, {}, "--header if it is"),
+        ("cat,dog\nfrom,to\ndog,elk\n", None, {}, "row 'from', 'to' of edges.csv is its header"),
         ("p,q,r\n1,2,3\n4,5,6\n", None, {}, "--source and --target"),
         ("0,5,6\n1,6,7\n2,7,5\n", None, {}, "--source and --target"),
         (LINE, None, {"source": "from"}, "go together"),

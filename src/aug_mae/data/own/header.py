@@ -37,7 +37,7 @@ def apply_header(
     top = [
         list(row) for row in zip(*(c[:_TOP_ROWS].to_pylist() for c in table.columns), strict=True)
     ]
-    titles = _count_titles(top, is_named) if told is not False else 0
+    titles = _count_titles(table, top, is_named, other_ids) if told is not False else 0
     first, body = top[titles], [column[titles + 1 :] for column in table.columns]
 
     short = cells.above[-1] if cells.above and not titles else []
@@ -67,17 +67,55 @@ def apply_header(
     return _finish(table, None, table.columns, len(cells.above))
 
 
-def _count_titles(top: list[list[str]], is_named: Callable[[list[str]], bool]) -> int:
-    """A spreadsheet pads a title with empty cells. Any rows above a named header are titles."""
-    for index, row in enumerate(top):
-        if is_named(row) and sum(map(bool, row)) > min(1, len(row) - 1):
-            return index
+def _count_titles(
+    table: Table,
+    top: list[list[str]],
+    is_named: Callable[[list[str]], bool],
+    other_ids: list[Column],
+) -> int:
+    """The rows above a named header. A spreadsheet pads a title with empty cells."""
     padded = next((i for i, row in enumerate(top) if any(row[1:])), 0)
+    for index, row in enumerate(top):
+        if not is_named(row) or sum(map(bool, row)) <= min(1, len(row) - 1):
+            continue
+        # Below rows that could be data, this may be data too: `node` is a fine id for a word.
+        body = [column[index + 1 :] for column in table.columns]
+        if index <= padded or _heads_numbers(row, body):
+            return index
+        above = [column[:index] for column in table.columns[:_SAMPLED_COLUMNS]]
+        others = [*above, *body[:_SAMPLED_COLUMNS], *(column[1:] for column in other_ids)]
+        if not _occur_in(_texts(row), others):
+            raise InputError(
+                f"Cannot tell whether the row {listed(row)} of {table.origin} is its header. If it "
+                "is, delete the rows above it. If not, begin the file with a header that names "
+                "the columns, such as id, or source and target."
+            )
     return padded if all(top[padded]) and not _any_number(top[padded]) else 0
 
 
 def _any_number(cells: list[str]) -> bool:
     return bool(is_number(pa.array(cells, pa.string())).any())
+
+
+def _texts(row: list[str]) -> pa.Array:
+    cells = pa.array(row[:_SAMPLED_COLUMNS], pa.string())
+    return cells.filter(~is_number(cells) & ~is_missing(cells))
+
+
+def _occur_in(cells: pa.Array, columns: Iterable[Column]) -> bool:
+    return any(pc.any(pc.is_in(column, cells)).as_py() for column in columns)
+
+
+def _above_numbers(row: list[str], body: list[Column]) -> list[str]:
+    """The cells of `row` whose columns hold only numbers."""
+    samples = (column[:_SAMPLED_ROWS] for column in body[:_SAMPLED_COLUMNS])
+    present = (sample.filter(~is_missing(sample)) for sample in samples)
+    pairs = zip(row, present, strict=False)
+    return [cell for cell, sample in pairs if len(sample) and is_number(sample).all()]
+
+
+def _heads_numbers(row: list[str], body: list[Column]) -> bool:
+    return len(_texts(_above_numbers(row, body))) > 0
 
 
 def _is_header(
@@ -86,27 +124,18 @@ def _is_header(
     is_named: Callable[[list[str]], bool],
     other_ids: list[Column],
 ) -> bool | None:
+    texts, other_ids = _texts(first), [column[1:] for column in other_ids]
     if is_named(first):
-        return True
-    row = pa.array(first[:_SAMPLED_COLUMNS], pa.string())
-    texts = row.filter(~is_number(row) & ~is_missing(row))
-
-    def occur_in(columns: Iterable[Column]) -> bool:
-        return any(pc.any(pc.is_in(column, texts)).as_py() for column in columns)
-
+        # Unless its only text is the id of a node that has edges and no other row.
+        is_lone = len(texts) == 1 < len(first) and not _occur_in(texts, body[:_SAMPLED_COLUMNS])
+        return not (is_lone and _occur_in(texts, other_ids))
     if not len(texts):
         return first[0] == "" and first[1:3] in (["0"], ["0", "1"])  # As pandas writes an array.
-    if occur_in(body[:_SAMPLED_COLUMNS]) or occur_in(column[1:] for column in other_ids):
+    if _occur_in(texts, [*body[:_SAMPLED_COLUMNS], *other_ids]):
         return False
-    agreeing = False
-    for cell, column in zip(row.to_pylist(), body, strict=False):
-        sample = column[:_SAMPLED_ROWS]
-        sample = sample.filter(~is_missing(sample))
-        if len(sample) and is_number(sample).all():
-            if cell in texts.to_pylist():
-                return True
-            agreeing |= _any_number([cell])
-    if agreeing:
+    if _heads_numbers(first, body):
+        return True
+    if _any_number(_above_numbers(first, body)):
         return False
     return True if other_ids else None
 
