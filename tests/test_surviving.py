@@ -131,3 +131,12 @@ def test_a_checkpoint_needs_nothing_beside_it(cli):
     assert cli("test", "--ckpt_path=alone.ckpt").splitlines()[-1] in printed
     model = AugMAE.load_from_checkpoint("alone.ckpt", map_location="cpu")
     assert_identical(dict(model.state_dict()), dict(torch.load("alone.ckpt", "cpu")["state_dict"]))
+
+
+def test_a_lone_checkpoint_finds_data_under_any_name(cli):
+    files = Path(shutil.copytree(REPOSITORY / "examples", "tools 🔨"))
+    data = [f"--data.{name}={files / name}.csv" for name in ("edges", "nodes")]
+    cli("fit", "--config=embed/node", *data, "--trainer.max_epochs=1", "--run_dir=run")
+    shutil.move("run/checkpoints/last.ckpt", "alone.ckpt")
+    cli("predict", "--ckpt_path=alone.ckpt", "--out=z.csv")
+    assert len(pd.read_csv("z.csv")) == len(pd.read_csv(files / "nodes.csv"))

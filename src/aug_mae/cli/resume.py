@@ -39,7 +39,7 @@ def stored_options(saved: dict[str, Any], source: RunFolder | None) -> list[str]
     if "data" in stored:
         data = stored["data"]
         config["data"] = {"class_path": _bare(data["class_path"]), "init_args": data["init_args"]}
-    return ["--config", json.dumps(config)]
+    return ["--config", json.dumps(config, ensure_ascii=False)]
 
 
 def _bare(class_path: str) -> str:
