@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -35,6 +35,12 @@ def require_range(
 def require_count(name: str, value: Any, low: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
         raise InputError(f"{name} must be a whole number of at least {low}, got {value!r}")
+
+
+def require_optional_counts(counts: Mapping[str, Any]) -> None:
+    for name, count in counts.items():
+        if count is not None:
+            require_count(name, count)
 
 
 def require_choice(name: str, value: Any, literal: Any) -> None:

@@ -23,7 +23,7 @@ from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.own.objects import from_object
 from aug_mae.data.own.raw_graph import RawGraph
 from aug_mae.data.own.schema import Schema, apply_schema, fit_schema
-from aug_mae.errors import InputError, first_line, require_count
+from aug_mae.errors import InputError, first_line, require_count, require_optional_counts
 from aug_mae.memory import default_device
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import restore_method
@@ -139,8 +139,7 @@ class GraphEmbedder(BaseEstimator):
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:
-        for name, count in (("dim", self.dim), ("epochs", self.epochs)):
-            require_count(name, 1 if count is None else count)
+        require_optional_counts({"dim": self.dim, "epochs": self.epochs})
         require_count("random_state", self.random_state, 0)
         if features is None and len(getattr(y, "shape", ())) == 2 and hasattr(graph, "tocoo"):
             raise InputError("The second argument is for labels. Pass the matrix as features=.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from aug_mae import recipes
 from aug_mae.cli.parser import CommandParser
 from aug_mae.data.output_path import require_output
-from aug_mae.errors import InputError, require_count, require_range
+from aug_mae.errors import InputError, require_optional_counts, require_range
 
 if TYPE_CHECKING:
     from aug_mae.data.base_module import BaseDataModule
@@ -85,8 +85,7 @@ def _check(options: argparse.Namespace) -> None:
         if options.out.exists() and options.out.samefile(path):
             raise InputError(f"--out would replace the --{name} file {given}. Choose another.")
     require_output(options.out)
-    for name in ("dim", "epochs"):
-        require_count(f"--{name}", 1 if getattr(options, name) is None else getattr(options, name))
+    require_optional_counts({"--dim": options.dim, "--epochs": options.epochs})
     require_range("--seed", options.seed or 0, 0, 2**32 - 1)
     if options.run_dir and options.out.resolve() == Path(options.run_dir, "metrics.csv").resolve():
         raise InputError("--out would replace the run's metrics.csv. Choose another.")

@@ -17,7 +17,13 @@ from aug_mae.data.graph import Graph
 from aug_mae.data.loader import OrderedLoader, ShuffledLoader
 from aug_mae.data.sampler import SampledBatches
 from aug_mae.data.splits import HeldOutLinks, hold_out_edges
-from aug_mae.errors import InputError, require_choice, require_count, require_range
+from aug_mae.errors import (
+    InputError,
+    require_choice,
+    require_count,
+    require_optional_counts,
+    require_range,
+)
 from aug_mae.memory import gigabytes, require_memory, total_bytes
 
 log = logging.getLogger(__name__)
@@ -55,8 +61,7 @@ class BaseDataModule(LightningDataModule):
         require_count("seed", self.seed, 0)
         require_choice("mode", mode, Mode)
         require_range("holdout_edges", holdout_edges, 0, 1, ends="[)")
-        for name, count in (("batch_size", batch_size), ("batches_per_epoch", batches_per_epoch)):
-            require_count(name, 1 if count is None else count)
+        require_optional_counts({"batch_size": batch_size, "batches_per_epoch": batches_per_epoch})
         self.fanouts = [FANOUT, FANOUT] if fanouts is None else list(fanouts)
         for fanout in self.fanouts or [None]:  # type: ignore[list-item]
             require_count("each of fanouts", fanout)

@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 from torch_geometric.data import Data
 
 from aug_mae import losses
-from aug_mae.errors import require_choice, require_count, require_range
+from aug_mae.errors import require_choice, require_optional_counts, require_range
 from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods.base import Method
 from aug_mae.nn.decoder import Decoder, Reconstruction
@@ -86,8 +86,7 @@ class AugMAE(Method):
             "uniformity_head_dim": uniformity_head_dim,
             "uniformity_samples": uniformity_samples,
         }
-        for name, size in optional_sizes.items():
-            require_count(name, 1 if size is None else size)
+        require_optional_counts(optional_sizes)
 
         self.mask_rate, self.replace_rate = mask_rate, replace_rate
         self.drop_edge_rate, self.sce_exponent = drop_edge_rate, sce_exponent
