@@ -100,9 +100,12 @@ class Graph:
         if self.level == "node":
             return self.features
         assert self.offsets is not None
-        pooling = getattr(np, how)
+        pooling = getattr(np, "sum" if how == "sqrt" else how)
         parts = (self.features[a:b] for a, b in zip(self.offsets, self.offsets[1:], strict=False))
-        return np.stack([pooling(as_dense(p), axis=0) for p in parts])
+        pooled = np.stack([pooling(as_dense(p), axis=0) for p in parts])
+        if how == "sqrt":
+            pooled /= np.sqrt(np.diff(self.offsets))[:, None]
+        return pooled
 
     def with_split(self, split: np.ndarray) -> "Graph":
         return replace(self, split=split)

@@ -20,7 +20,7 @@ from aug_mae.nn.dense import encourage_heap_reuse
 from aug_mae.nn.graph import PreparedBatch
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
-from aug_mae.nn.stack import LayerType, Pooling, Stack, pool
+from aug_mae.nn.stack import LayerType, Pooling, Stack, pool, smooth
 from aug_mae.seeding import seeded
 
 
@@ -40,7 +40,11 @@ class Method(LightningModule):
         norm: Normalisation before each activation.
         residual: Add each layer's input to its output.
         concat_layers: Embed with all layers' outputs side by side, not the last one's.
-        pooling: How node embeddings become a graph's, in a collection of graphs.
+        smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
+            Pretraining does not see them.
+        pooling: How node embeddings become a graph's, in a collection of graphs. `sqrt` divides
+            their sum by the root of their number, so that size counts but does not dominate.
+        embedding_length: Scale every embedding to this length, if given.
         dropout: Dropout on each layer's input.
         attention_dropout: Dropout on attention weights.
         lr: Adam's learning rate.
@@ -63,7 +67,9 @@ class Method(LightningModule):
         norm: Norm = "none",
         residual: bool = False,
         concat_layers: bool = False,
+        smoothing_steps: int = 0,
         pooling: Pooling = "mean",
+        embedding_length: float | None = None,
         dropout: float = 0.2,
         attention_dropout: float = 0.1,
         lr: float = 1e-3,
@@ -75,6 +81,7 @@ class Method(LightningModule):
         require_count("in_features", in_features)
         require_count("num_layers", num_layers)
         require_count("num_heads", num_heads)
+        require_count("smoothing_steps", smoothing_steps, 0)
         require_choice("activation", activation, Activation)
         require_choice("norm", norm, Norm)
         require_choice("pooling", pooling, Pooling)
@@ -82,13 +89,17 @@ class Method(LightningModule):
         require_range("attention_dropout", attention_dropout, 0, 1, ends="[)")
         require_range("lr", lr, 0, ends="(]")
         require_range("weight_decay", weight_decay, 0)
-        if gradient_clip is not None:
-            require_range("gradient_clip", gradient_clip, 0, ends="(]")
+        for name, size in (
+            ("embedding_length", embedding_length),
+            ("gradient_clip", gradient_clip),
+        ):
+            if size is not None:
+                require_range(name, size, 0, ends="(]")
         self.save_hyperparameters(logger=False)
         self.automatic_optimization = False
 
-        self.in_features = in_features
-        self.pooling = pooling
+        self.in_features, self.smoothing_steps = in_features, smoothing_steps
+        self.pooling, self.embedding_length = pooling, embedding_length
         self.layer_options = LayerOptions(
             num_heads, activation, norm, residual, dropout, attention_dropout
         )
@@ -128,7 +139,9 @@ class Method(LightningModule):
     def forward(self, batch: Data) -> Tensor:
         """Embeddings with gradients, in the current mode, for fine-tuning."""
         prepared = self.prepare(batch)
-        return self.readout(self.encoder(prepared.features, prepared.adjacency), prepared)
+        z = self.encoder(prepared.features, prepared.adjacency)
+        z = smooth(z, prepared.adjacency, self.smoothing_steps)
+        return self._rescale(self.readout(z, prepared))
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -139,8 +152,9 @@ class Method(LightningModule):
         is_whole_graph = "batch" not in batch and "batch_size" not in batch
         with self.evaluating():
             if is_whole_graph and len(batch.x) * self.encoder.out_features > BLOCK_VALUES:
-                x = batch.x.to(self.dtype)
-                return layerwise_forward(self.encoder, x, batch.edge_index, batch.edge_weight)
+                x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
+                z = layerwise_forward(self.encoder, x, *edges, smoothing_steps=self.smoothing_steps)
+                return self._rescale(z)
             return self(batch).to(batch.x.device)
 
     def prepare(self, batch: Data) -> PreparedBatch:
@@ -153,6 +167,11 @@ class Method(LightningModule):
         if batch.graph_index is None:
             return z[: batch.num_seeds]
         return pool(z, batch.graph_index, batch.num_graphs, self.pooling)
+
+    def _rescale(self, z: Tensor) -> Tensor:
+        if self.embedding_length is None:
+            return z
+        return z * (self.embedding_length / z.norm(dim=1, keepdim=True).clamp(min=1e-12))
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

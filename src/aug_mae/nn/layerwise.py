@@ -8,7 +8,7 @@ from torch import Tensor
 from aug_mae.nn.features import Rows, as_rows
 from aug_mae.nn.graph import Adjacency
 from aug_mae.nn.sparse import SparseMatrix
-from aug_mae.nn.stack import Stack
+from aug_mae.nn.stack import OWN_SHARE, Stack
 
 BLOCK_VALUES = 2**25
 
@@ -20,11 +20,12 @@ def layerwise_forward(
     edge_index: Tensor,
     edge_weight: Tensor | None = None,
     block_values: int = BLOCK_VALUES,
+    smoothing_steps: int = 0,
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
-    Two nodes x width tables stay on the inputs' device. The stack's device sees only blocks of
-    about `block_values` numbers, or one node's neighbourhood if that is larger.
+    Two nodes x width tables stay on the inputs' device, or three for smoothing. The stack's device
+    sees only blocks of about `block_values` numbers, or one node's neighbourhood if that is larger.
     """
     device = next(stack.parameters()).device
     edges = _SortedEdges(edge_index, edge_weight, len(x), x.dtype)
@@ -47,7 +48,19 @@ def layerwise_forward(
         del messages
         inputs = out
         outputs = [*outputs, out] if stack.concatenate else [out]
-    return torch.cat(outputs, dim=1) if stack.concatenate else outputs[0]
+    z = torch.cat(outputs, dim=1) if stack.concatenate else outputs[0]
+    return _smooth(z, edges, smoothing_steps, max(1, block_values // z.shape[1]))
+
+
+def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, block_rows: int) -> Tensor:
+    smoothed = z
+    for _ in range(steps):
+        previous = smoothed
+        smoothed = torch.empty_like(z)
+        for rows in edges.blocks(block_rows):
+            sources, adjacency = edges.into(rows, z.device)
+            smoothed[rows] = (adjacency.normalised @ previous[sources]).lerp(z[rows], OWN_SHARE)
+    return smoothed
 
 
 def _block(x: Rows, rows: slice, device: torch.device) -> Rows:

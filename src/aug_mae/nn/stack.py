@@ -1,4 +1,4 @@
-"""One stack for every layer type, and pooling of its rows into graphs."""
+"""One stack for every layer type, and the smoothing and pooling of its rows."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,7 +12,9 @@ from aug_mae.nn.graph import Adjacency
 from aug_mae.nn.layers import GATLayer, GCNLayer, GINLayer, Layer, LayerOptions
 
 LayerType = Literal["gat", "gcn", "gin", "mlp"]
-Pooling = Literal["mean", "sum", "max"]
+Pooling = Literal["mean", "sum", "sqrt", "max"]
+
+OWN_SHARE = 0.2  # Of a smoothed row, at every step.
 
 _LAYERS = {"gat": GATLayer, "gcn": GCNLayer, "gin": GINLayer, "mlp": Layer}
 
@@ -48,6 +50,14 @@ class Stack(nn.Module):
         return torch.cat(outputs, dim=1) if self.concatenate else outputs[0]
 
 
+def smooth(z: Tensor, adjacency: Adjacency, steps: int) -> Tensor:
+    """Personalised PageRank, as in APPNP (Gasteiger et al., 2019)."""
+    smoothed = z
+    for _ in range(steps):
+        smoothed = (adjacency.normalised @ smoothed).lerp(z, OWN_SHARE)
+    return smoothed
+
+
 def pool(z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling) -> Tensor:
     """One row a graph. A graph with no rows gets zeros."""
     pooled = z.new_zeros(num_graphs, z.shape[1])
@@ -58,4 +68,5 @@ def pool(z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling) -> Tenso
     if how == "sum":
         return pooled
     sizes = z.new_zeros(num_graphs).index_add(0, graph_index, z.new_ones(len(z)))
-    return pooled / sizes.clamp(min=1)[:, None]
+    sizes = sizes.clamp(min=1)[:, None]
+    return pooled / (sizes.sqrt() if how == "sqrt" else sizes)
