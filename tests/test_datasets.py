@@ -27,7 +27,7 @@ from aug_mae import AugMAE, AugMAEError, GraphDataModule, NodeDataModule
 from aug_mae.callbacks.inference import embed_for_scoring
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets import cache, tu
-from aug_mae.data.graph import TEST, TRAIN, VAL
+from aug_mae.data.graph import TEST, TRAIN, VAL, as_dense
 from support import assert_identical, trainer
 
 ROOT = Path("data")
@@ -219,3 +219,27 @@ def test_a_damaged_or_stale_cache_is_not_used():
     assert GraphDataModule("MUTAG").load().labels[0] == 0
     (ROOT / "TUDataset/MUTAG/raw/MUTAG_graph_labels.txt").write_text("10\n0\n" * 12)
     assert GraphDataModule("MUTAG").load().labels[0] == 1
+
+
+@pytest.mark.parametrize("name", ["CiteSeer", "Photo"])
+def test_tfidf_equals_its_formula(name):
+    miniatures.write(ROOT, name)
+    counts = as_dense(NodeDataModule(name).graph.features)
+    rarity = np.log((1 + len(counts)) / (1 + (counts > 0).sum(0)))
+    expected = F.normalize(torch.from_numpy(counts * rarity))
+    found = NodeDataModule(name, tfidf=True).graph.features.toarray()
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_tfidf_refuses_features_that_are_not_counts():
+    miniatures.write(ROOT, "Reddit")
+    with pytest.raises(AugMAEError, match="tfidf is for word counts"):
+        NodeDataModule("Reddit", tfidf=True).load()
+
+
+def test_degree_features_follow_the_node_labels():
+    miniatures.write(ROOT, "MUTAG")
+    plain = GraphDataModule("MUTAG").graph
+    degrees = F.one_hot(degree(plain.to_data().edge_index[1].long(), plain.num_nodes).long())
+    found = GraphDataModule("MUTAG", degree_features=True).graph.features.toarray()
+    np.testing.assert_array_equal(found, np.hstack([plain.features.toarray(), degrees]))
