@@ -1,0 +1,33 @@
+# AUG-MAE on IMDB-BINARY, tuned on validation scores. docs/results.md explains the choices.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gin
+    num_layers: 2
+    hidden_dim: 128
+    norm: batch
+    concat_layers: true
+    pooling: mean
+    embedding_length: 1.0
+    lr: 0.0005
+    cosine_schedule: false
+    mask_rate: 0.5
+    sce_exponent: 1.0
+    generator: gin
+    generator_dim: 32
+    generator_layers: 1
+    generator_lr: 0.00004
+    generator_weight_decay: 0.0
+    ratio_weight: 0.05
+    uniformity_weight: 0.005
+    uniformity_head_dim: null
+data:
+  class_path: aug_mae.GraphDataModule
+  init_args:
+    name: IMDB-BINARY
+    batch_size: 32
+trainer:
+  max_epochs: 40
+alpha:
+  start: 0.0
+  end: 0.25

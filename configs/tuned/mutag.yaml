@@ -1,0 +1,35 @@
+# AUG-MAE on MUTAG, tuned on validation scores. docs/results.md explains the choices.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gin
+    num_layers: 3
+    hidden_dim: 128
+    norm: batch
+    concat_layers: true
+    pooling: sum
+    lr: 0.0005
+    cosine_schedule: false
+    mask_rate: 0.5
+    replace_rate: 0.1
+    drop_edge_rate: 0.2
+    sce_exponent: 2.0
+    generator: gin
+    generator_dim: 32
+    generator_layers: 1
+    generator_lr: 0.001
+    generator_weight_decay: 0.0
+    ratio_weight: 0.05
+    uniformity_weight: 0.02
+    uniformity_head_dim: null
+data:
+  class_path: aug_mae.GraphDataModule
+  init_args:
+    name: MUTAG
+    batch_size: 64
+    degree_features: true
+trainer:
+  max_epochs: 20
+alpha:
+  start: 0.0
+  end: 0.5

@@ -1,0 +1,34 @@
+# AUG-MAE on PROTEINS, tuned on validation scores. docs/results.md explains the choices.
+model:
+  class_path: aug_mae.AugMAE
+  init_args:
+    encoder: gcn
+    num_layers: 3
+    hidden_dim: 128
+    norm: batch
+    concat_layers: true
+    pooling: sqrt
+    lr: 0.0005
+    cosine_schedule: false
+    mask_rate: 0.5
+    drop_edge_rate: 0.2
+    sce_exponent: 1.0
+    generator: gin
+    generator_dim: 32
+    generator_layers: 1
+    generator_lr: 0.0002
+    generator_weight_decay: 0.0
+    ratio_weight: 0.05
+    uniformity_weight: 0.02
+    uniformity_head_dim: null
+data:
+  class_path: aug_mae.GraphDataModule
+  init_args:
+    name: PROTEINS
+    batch_size: 32
+    degree_features: true
+trainer:
+  max_epochs: 20
+alpha:
+  start: 0.0
+  end: 0.5
