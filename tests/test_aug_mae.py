@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from lightning.pytorch import Callback
 from torch_geometric.data import Batch, Data
@@ -11,6 +12,9 @@ from torch_geometric.utils import scatter
 
 import oracles
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, GeometryMonitor, LinearProbe
+from aug_mae.callbacks.geometry import measure
+from aug_mae.data.base_module import MemoryDataModule
+from aug_mae.data.graph import Graph
 from aug_mae.evaluation import geometry
 from aug_mae.masking import Mask, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods import GraphMAE
@@ -253,3 +257,18 @@ def test_reconstruction_error_finds_an_odd_node():
     graph.features[7] *= -1
     fit(model := AugMAE(16, hidden_dim=16, lr=0.01, adversarial=False), graph, 40)
     assert model.reconstruction_error(graph.to_data()).argmax() == 7
+
+
+def test_a_collection_is_measured_on_graphs_from_all_over_it(monkeypatch):
+    seen = []
+    monkeypatch.setattr("aug_mae.callbacks.geometry._MAX_GRAPHS", 10)
+    monkeypatch.setattr(
+        "aug_mae.callbacks.geometry.mask_hardness", lambda _, batches: seen.extend(batches)
+    )
+    offsets = np.concatenate([[0], np.repeat([2, 5], 20).cumsum()])  # Small graphs come first.
+    features = np.random.default_rng(0).normal(size=(offsets[-1], 4)).astype(np.float32)
+    graph = Graph(features, sp.csr_array((offsets[-1],) * 2, dtype=bool), "graph", offsets)
+    measure(AugMAE(4, hidden_dim=8), MemoryDataModule(graph, batch_size=4))
+    sizes = torch.cat([batch.graph_index.bincount() for batch in seen])
+    assert len(sizes) == 10
+    assert set(sizes.tolist()) == {2, 5}

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
+from torch_geometric.data import Data
 
 from aug_mae.callbacks.inference import embed_graph, is_due, model_and_data, on_rank_zero
 from aug_mae.data.base_module import BaseDataModule
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MEASUREMENTS = 10
 COLLAPSED_UNIFORMITY, COLLAPSED_RANK = -0.01, 1.5
-_MASK_DRAWS = 2
+_MASK_DRAWS, _MAX_GRAPHS = 2, 512
 _MAX_DECODED_VALUES = 2**22
 
 
@@ -83,11 +84,20 @@ def measure(model: Method, data: BaseDataModule) -> dict[str, float]:
             values[f"embed/{name}_alignment"] = geometry.alignment(z, pairs)
     if isinstance(model, AugMAE):
         with model.evaluating(), seeded(0, device=model.device):
-            batch = model.prepare(next(iter(data.step_sized_batches(data.pretraining_graph))))
-            values |= _theorem(model, batch)
+            batches = [model.prepare(batch) for batch in _sample_batches(data)]
+            values |= _theorem(model, batches[0])
             if model.generator is not None:
-                values["mask/hardness"] = mask_hardness(model, batch)
+                values["mask/hardness"] = mask_hardness(model, batches)
     return values
+
+
+def _sample_batches(data: BaseDataModule) -> list[Data]:
+    """Of a collection, graphs from all over it: files are often sorted by class."""
+    graph = data.pretraining_graph
+    if graph.level == "node":
+        return [next(iter(data.step_sized_batches(graph)))]
+    sample = np.random.default_rng(0).permutation(graph.num_graphs)[:_MAX_GRAPHS]
+    return list(data.whole_batches(graph.take_graphs(sample)))
 
 
 def positive_pairs(graph: Graph) -> dict[str, np.ndarray]:
@@ -103,10 +113,10 @@ def positive_pairs(graph: Graph) -> dict[str, np.ndarray]:
     return pairs
 
 
-def mask_hardness(model: AugMAE, batch: PreparedBatch) -> float:
+def mask_hardness(model: AugMAE, batches: list[PreparedBatch]) -> float:
     """The loss under the model's masks over that under random ones of the same size."""
     totals = torch.zeros(2, device=model.device)
-    for _ in range(_MASK_DRAWS):
+    for batch in batches * _MASK_DRAWS:
         own = model.draw_mask(batch)[0]
         random = Mask(own.values[torch.randperm(batch.num_nodes, device=model.device)])
         for side, mask in enumerate((own, random)):
