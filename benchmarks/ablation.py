@@ -21,12 +21,26 @@ _BOTH_ACT = {
     "alpha.end": 0.6,
     "alpha.exponent": 1,
 }
+# As in the tuned recipes, where the generator is known to learn.
+_CITATIONS = {
+    "data.tfidf": "true",
+    "model.hidden_dim": 256,
+    "model.lr": 0.001,
+    "model.generator": "gcn",
+    "model.generator_dim": 32,
+    "model.generator_layers": 1,
+    "trainer.max_epochs": 100,
+}
 SETTINGS = {
-    "cora": {"model.hidden_dim": 256, "model.generator_lr": 0.0004, "trainer.max_epochs": 200},
-    "citeseer": {"model.hidden_dim": 256, "model.generator_lr": 0.0004, "trainer.max_epochs": 100},
+    "cora": _CITATIONS | {"model.generator_lr": 0.002},
+    "citeseer": _CITATIONS | {"model.generator_lr": 0.004},
     "mutag": {"model.uniformity_weight": 0.1},
     "imdb-binary": {
         "model.hidden_dim": 128,
+        "model.lr": 0.0005,
+        "model.generator_dim": 32,
+        "model.generator_layers": 1,
+        "model.generator_lr": 0.00015,
         "model.uniformity_weight": 0.1,
         "trainer.max_epochs": 10,
     },

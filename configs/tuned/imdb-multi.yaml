@@ -7,16 +7,15 @@ model:
     hidden_dim: 128
     norm: batch
     concat_layers: true
-    pooling: mean
+    pooling: sqrt
     lr: 0.0005
     cosine_schedule: false
     mask_rate: 0.75
-    drop_edge_rate: 0.0
     sce_exponent: 1.0
     generator: gin
     generator_dim: 32
     generator_layers: 1
-    generator_lr: 0.0002
+    generator_lr: 0.00007
     generator_weight_decay: 0.0
     ratio_weight: 0.05
     uniformity_weight: 0.02
@@ -30,4 +29,4 @@ trainer:
   max_epochs: 15
 alpha:
   start: 0.0
-  end: 0.5
+  end: 0.25

@@ -1,0 +1,41 @@
+"""How much of MUTAG's score is decided by the SVM: the published recipe, scored in other ways.
+
+Only the first column follows the protocol, so this is a diagnosis and not a result.
+"""
+
+import tempfile
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from aug_mae import recipes
+from aug_mae.benchmark.table import markdown
+from aug_mae.callbacks.inference import embed_graph
+from aug_mae.cli.lightning_cli import run
+from aug_mae.evaluation.svm import svm_test_accuracy
+
+SEEDS = range(10)
+
+
+def scores(seed: int) -> list[list[float]]:
+    """For the trained encoder and an untrained one: as they are, and with standardised columns."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = [f"--config={recipes.find('mutag')}", f"--run_dir={folder}/run"]
+        options += [f"--seed_everything={seed}", "--trainer.enable_progress_bar=false"]
+        program = run("fit", [*options, "--probe.score_test=false", "--probe.baselines=false"])
+    trained, data = program.model, program.datamodule
+    found = []
+    for model in (trained, type(trained)(**trained.hparams)):
+        z = embed_graph(model, data, data.graph).numpy()
+        versions = (z, StandardScaler().fit_transform(z))
+        found.append([svm_test_accuracy(version, data.graph.labels) for version in versions])
+    return found
+
+
+if __name__ == "__main__":
+    percent = 100 * np.array([scores(seed) for seed in SEEDS])
+    rows = [
+        [name, *(f"{column.mean():.1f} ± {column.std(ddof=1):.1f}" for column in runs.T)]
+        for name, runs in zip(("trained", "untrained"), percent.swapaxes(0, 1), strict=True)
+    ]
+    print(markdown(["encoder", "as it is", "standardised columns"], rows))
