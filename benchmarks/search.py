@@ -68,7 +68,7 @@ def main() -> None:
         type=int,
         default=[],
         metavar="STEPS",
-        help="also validate on the nodes in no split, after each of these numbers of smoothing steps",
+        help="also validate on the nodes in no split, after each number of smoothing steps",
     )
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--first_seed", type=int, default=FIRST_SEED)
