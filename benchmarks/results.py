@@ -4,6 +4,7 @@ A table stands between `<!-- table:NAME -->` and `<!-- end -->`.
 """
 
 import json
+import math
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -25,6 +26,8 @@ SETS = [
     *("cora", "citeseer", "mutag", "imdb-binary", "imdb-multi", "proteins", "collab"),
     *("reddit-binary", "pubmed", "ogbn-arxiv", "corafull", "flickr", "wikics", "ppi", "reddit"),
 ]
+TUNED = SETS[:6]
+LIGHTER = "reddit-binary (lighter)"
 HEALTH = {
     "embed/label_alignment": "alignment",
     "embed/uniformity": "uniformity",
@@ -33,9 +36,9 @@ HEALTH = {
 }
 
 
-def load_records() -> Records:
+def load_records(folder: Path) -> Records:
     by_name = defaultdict(list)
-    for path in sorted((HERE / "records").glob("*/seed-*.json")):
+    for path in sorted(folder.glob("*/seed-*.json")):
         record = read_record(path)
         by_name[record["name"]].append(record)
     for name, records in by_name.items():
@@ -48,20 +51,53 @@ def table_of(records: Records, names: list[str]) -> str:
     return results_table(record for name in names for record in records.get(name, []))
 
 
+def title_of(name: str) -> str:
+    return recipes.read(recipes.find(name))["data"]["init_args"]["name"]
+
+
+def mean(runs: list[dict[str, Any]], key: str) -> float:
+    values = [run["scores"][key] for run in runs if key in run["scores"]]
+    return float(np.mean(values)) if values else math.nan
+
+
+def health(runs: list[dict[str, Any]]) -> list[str]:
+    return [f"{mean(runs, key):.3f}".replace("nan", "-") for key in HEALTH]
+
+
 def headline(records: Records) -> str:
+    def cells(runs: list[dict[str, Any]], note: str = "") -> list[str]:
+        if not runs:
+            return ["-", "-"]
+        measured = mean_percent(runs, "test/accuracy", spread=True)
+        return [f"{measured} ({len(runs)}{note})", mean_percent(runs, "test/untrained_accuracy")]
+
     rows, absent = [], []
     for name in SETS:
-        title = recipes.read(recipes.find(name))["data"]["init_args"]["name"]
-        if runs := records.get(name):
-            measured = mean_percent(runs, "test/accuracy", spread=True)
-            untrained = mean_percent(runs, "test/untrained_accuracy")
-            rows.append(
-                [title, measured, published_score("AugMAE", name), untrained, str(len(runs))]
-            )
+        if name in records:
+            ours = cells(records[name])
+        elif f"{name} (lighter)" in records:
+            ours = cells(records[f"{name} (lighter)"], ", a lighter recipe")
         else:
-            absent.append(title)
-    header = ["accuracy (%)", "measured", "published", "untrained encoder", "seeds"]
+            absent.append(title_of(name))
+            continue
+        tuned = cells(records.get(f"tuned/{name}", []))
+        rows.append([title_of(name), published_score("AugMAE", name), *ours, *tuned])
+    header = ["accuracy (%)", "published", "their recipe", "untrained", "tuned", "untrained"]
     return f"{markdown(header, rows)}\n\nNot run: {', '.join(absent)}."
+
+
+def tuned_against_published(records: Records) -> str:
+    rows = []
+    for name in TUNED:
+        if runs := records.get(f"tuned/{name}"):
+            published = float(published_score("AugMAE", name).split()[0])
+            gap = 100 * mean(runs, "test/accuracy") - published
+            verdict = "above" if gap > 0 else "within 0.5" if gap >= -0.5 else "**missed**"
+            share = mean(runs, "train/seconds") / mean(records[name], "train/seconds")
+            rows.append([name, f"{gap:+.2f}, {verdict}", f"{share:.2f}", *health(runs)])
+    return markdown(
+        ["", "against the published score", "share of the time", *HEALTH.values()], rows
+    )
 
 
 def paired_difference(runs: list[dict[str, Any]], reference: list[dict[str, Any]]) -> str:
@@ -72,25 +108,20 @@ def paired_difference(runs: list[dict[str, Any]], reference: list[dict[str, Any]
     gaps = [100 * (first[seed] - second[seed]) for seed in first if seed in second]
     if runs is reference or len(gaps) < 2:
         return "-"
-    mean, margin = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
-    verdict = "noise" if abs(mean) <= margin else "**beyond noise**"
-    return f"{mean:+.1f} ± {margin:.1f}, {verdict}"
+    gap, margin = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+    verdict = "noise" if abs(gap) <= margin else "**beyond noise**"
+    return f"{gap:+.1f} ± {margin:.1f}, {verdict}"
 
 
 def comparison(arms: dict[str, list[dict[str, Any]]]) -> str:
     """Each arm against the first."""
-
-    def mean(runs: list[dict[str, Any]], key: str) -> str:
-        values = [run["scores"][key] for run in runs if key in run["scores"]]
-        return f"{np.mean(values):.3f}" if values else "-"
-
     reference = next(iter(arms.values()))
     rows = [
         [
             name,
             mean_percent(runs, "test/accuracy", spread=True),
             paired_difference(runs, reference),
-            *(mean(runs, key) for key in HEALTH),
+            *health(runs),
             str(len(runs)),
         ]
         for name, runs in arms.items()
@@ -118,7 +149,8 @@ def searches() -> str:
 
 
 def tables() -> dict[str, str]:
-    records = load_records()
+    records = load_records(HERE / "records")
+    first_round = load_records(HERE / "searches" / "first-round")
     baselines = sorted(
         (name for name in records if name.startswith("baselines/")),
         key=lambda name: (SETS.index(name.rpartition("/")[2]), name),
@@ -127,7 +159,10 @@ def tables() -> dict[str, str]:
     ablation = {name: {arm: f"{name} (ablation: {arm})" for arm in ARMS} for name in SETTINGS}
     return {
         "headline": headline(records),
-        "published": table_of(records, [*SETS, "digits"]),
+        "published": table_of(records, [*SETS, LIGHTER, "digits"]),
+        "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
+        "tuned-against-published": tuned_against_published(records),
+        "first-round": table_of(first_round, list(first_round)),
         "baselines": table_of(records, baselines),
         "published-pairs": comparisons(records, pairs),
         "ablation": comparisons(records, ablation),
