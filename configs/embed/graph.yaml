@@ -6,14 +6,14 @@ model:
     num_layers: 2
     hidden_dim: 128
     norm: batch
-    pooling: mean
+    pooling: sqrt
     lr: 0.0005
     mask_rate: 0.5
     sce_exponent: 1.0
     generator_dim: 32
     generator_layers: 1
-    generator_lr: 0.001
-    ratio_weight: 0.1
+    generator_lr: 0.0002
+    ratio_weight: 0.05
     uniformity_weight: 0.01
     uniformity_head_dim: null
 data:
