@@ -154,7 +154,7 @@ class Method(LightningModule):
             if is_whole_graph and len(batch.x) * self.encoder.out_features > BLOCK_VALUES:
                 x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
                 z = layerwise_forward(self.encoder, x, *edges, smoothing_steps=self.smoothing_steps)
-                return self._rescale(z)
+                return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
 
     def prepare(self, batch: Data) -> PreparedBatch:
@@ -168,10 +168,11 @@ class Method(LightningModule):
             return z[: batch.num_seeds]
         return pool(z, batch.graph_index, batch.num_graphs, self.pooling)
 
-    def _rescale(self, z: Tensor) -> Tensor:
+    def _rescale(self, z: Tensor, in_place: bool = False) -> Tensor:
         if self.embedding_length is None:
             return z
-        return z * (self.embedding_length / z.norm(dim=1, keepdim=True).clamp(min=1e-12))
+        scale = self.embedding_length / z.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        return z.mul_(scale) if in_place else z * scale
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
