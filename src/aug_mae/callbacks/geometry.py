@@ -1,6 +1,7 @@
 """Watching the shape of the embeddings and the health of the generator."""
 
 import logging
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -84,20 +85,21 @@ def measure(model: Method, data: BaseDataModule) -> dict[str, float]:
             values[f"embed/{name}_alignment"] = geometry.alignment(z, pairs)
     if isinstance(model, AugMAE):
         with model.evaluating(), seeded(0, device=model.device):
-            batches = [model.prepare(batch) for batch in _sample_batches(data)]
-            values |= _theorem(model, batches[0])
+            batches = map(model.prepare, _sample_batches(data))
+            first = next(batches)
+            values |= _theorem(model, first)
             if model.generator is not None:
-                values["mask/hardness"] = mask_hardness(model, batches)
+                values["mask/hardness"] = mask_hardness(model, [first, *batches])
     return values
 
 
-def _sample_batches(data: BaseDataModule) -> list[Data]:
+def _sample_batches(data: BaseDataModule) -> Iterable[Data]:
     """Of a collection, graphs from all over it: files are often sorted by class."""
     graph = data.pretraining_graph
     if graph.level == "node":
         return [next(iter(data.step_sized_batches(graph)))]
     sample = np.random.default_rng(0).permutation(graph.num_graphs)[:_MAX_GRAPHS]
-    return list(data.whole_batches(graph.take_graphs(sample)))
+    return data.whole_batches(graph.take_graphs(sample))
 
 
 def positive_pairs(graph: Graph) -> dict[str, np.ndarray]:
