@@ -3,26 +3,21 @@
 Only the first column follows the protocol, so this is a diagnosis and not a result.
 """
 
-import tempfile
-
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from aug_mae import recipes
 from aug_mae.benchmark.table import markdown
 from aug_mae.callbacks.inference import embed_graph
-from aug_mae.cli.lightning_cli import run
 from aug_mae.evaluation.svm import svm_test_accuracy
+from search import train
 
 SEEDS = range(10)
 
 
 def scores(seed: int) -> list[list[float]]:
     """For the trained encoder and an untrained one: as they are, and with standardised columns."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = [f"--config={recipes.find('mutag')}", f"--run_dir={folder}/run"]
-        options += [f"--seed_everything={seed}", "--trainer.enable_progress_bar=false"]
-        program = run("fit", [*options, "--probe.score_test=false", "--probe.baselines=false"])
+    program, _ = train(recipes.find("mutag"), [], seed, files=None)
     trained, data = program.model, program.datamodule
     found = []
     for model in (trained, type(trained)(**trained.hparams)):
