@@ -15,9 +15,9 @@ from scipy import stats
 
 from ablation import ARMS, SETTINGS
 from aug_mae import recipes
-from aug_mae.benchmark.published import published_score
+from aug_mae.benchmark.published import published_score, reference_score
 from aug_mae.benchmark.records import read_record
-from aug_mae.benchmark.table import markdown, mean_percent, results_table
+from aug_mae.benchmark.table import markdown, mean_percent, results_table, scores_of
 
 HERE = Path(__file__).parent
 Records = dict[str, list[dict[str, Any]]]
@@ -27,7 +27,8 @@ SETS = [
     *("reddit-binary", "pubmed", "ogbn-arxiv", "corafull", "flickr", "wikics", "ppi", "reddit"),
 ]
 TUNED = SETS[:6]
-LIGHTER = "reddit-binary (lighter)"
+LIGHTER = {"reddit-binary": "reddit-binary (lighter)"}
+MIN_MARGIN = 0.5
 HEALTH = {
     "embed/label_alignment": "alignment",
     "embed/uniformity": "uniformity",
@@ -56,7 +57,7 @@ def title_of(name: str) -> str:
 
 
 def mean(runs: list[dict[str, Any]], key: str) -> float:
-    values = [run["scores"][key] for run in runs if key in run["scores"]]
+    values = scores_of(runs, key)
     return float(np.mean(values)) if values else math.nan
 
 
@@ -75,8 +76,8 @@ def headline(records: Records) -> str:
     for name in SETS:
         if name in records:
             ours = cells(records[name])
-        elif f"{name} (lighter)" in records:
-            ours = cells(records[f"{name} (lighter)"], ", a lighter recipe")
+        elif name in LIGHTER:
+            ours = cells(records[LIGHTER[name]], ", a lighter recipe")
         else:
             absent.append(title_of(name))
             continue
@@ -86,13 +87,26 @@ def headline(records: Records) -> str:
     return f"{markdown(header, rows)}\n\nNot run: {', '.join(absent)}."
 
 
+def gap_to_published(runs: list[dict[str, Any]], name: str) -> float:
+    return 100 * mean(runs, "test/accuracy") - reference_score(name)[0]
+
+
+def reproduction(records: Records) -> str:
+    rows = []
+    for name in SETS:
+        if runs := records.get(name):
+            gap, margin = gap_to_published(runs, name), max(reference_score(name)[1], MIN_MARGIN)
+            verdict = "reproduced" if abs(gap) <= margin else "above" if gap > 0 else "**missed**"
+            rows.append([name, f"{gap:+.2f}", f"{margin:.2f}", verdict, *health(runs)[2:]])
+    return markdown(["", "against the published score", "margin", "", "spread", "hardness"], rows)
+
+
 def tuned_against_published(records: Records) -> str:
     rows = []
     for name in TUNED:
         if runs := records.get(f"tuned/{name}"):
-            published = float(published_score("AugMAE", name).split()[0])
-            gap = 100 * mean(runs, "test/accuracy") - published
-            verdict = "above" if gap > 0 else "within 0.5" if gap >= -0.5 else "**missed**"
+            gap = gap_to_published(runs, name)
+            verdict = "above" if gap > 0 else "within 0.5" if gap >= -MIN_MARGIN else "**missed**"
             share = mean(runs, "train/seconds") / mean(records[name], "train/seconds")
             rows.append([name, f"{gap:+.2f}, {verdict}", f"{share:.2f}", *health(runs)])
     return markdown(
@@ -159,7 +173,8 @@ def tables() -> dict[str, str]:
     ablation = {name: {arm: f"{name} (ablation: {arm})" for arm in ARMS} for name in SETTINGS}
     return {
         "headline": headline(records),
-        "published": table_of(records, [*SETS, LIGHTER, "digits"]),
+        "published": table_of(records, [*SETS, *LIGHTER.values(), "digits"]),
+        "reproduction": reproduction(records),
         "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
         "tuned-against-published": tuned_against_published(records),
         "first-round": table_of(first_round, list(first_round)),

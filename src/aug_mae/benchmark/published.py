@@ -43,3 +43,8 @@ def published_score(method: str, dataset: str) -> str:
     if method == "AugMAE" and dataset in _OTHERS["GraphMAE"]:
         return f"{_OTHERS['GraphMAE'][dataset]:g} (GraphMAE)"
     return f"{_OTHERS[method][dataset]:g}" if dataset in _OTHERS.get(method, {}) else "-"
+
+
+def reference_score(dataset: str) -> tuple[float, float]:
+    """AUG-MAE's mean and deviation, or GraphMAE's mean and 0 for a set that the poster lacks."""
+    return _AUG_MAE.get(dataset) or (_OTHERS["GraphMAE"][dataset], 0.0)

@@ -30,8 +30,12 @@ def markdown(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     )
 
 
+def scores_of(records: list[Record], key: str) -> list[float]:
+    return [record["scores"][key] for record in records if key in record["scores"]]
+
+
 def mean_percent(records: list[Record], key: str, spread: bool = False) -> str:
-    values = [100 * record["scores"][key] for record in records if key in record["scores"]]
+    values = [100 * score for score in scores_of(records, key)]
     if not values:
         return "-"
     return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if spread and len(values) > 1 else "")
@@ -57,5 +61,5 @@ def _row(records: list[Record]) -> list[str]:
         mean_percent(records, f"test/untrained_{metric}"),
         mean_percent(records, f"test/raw_{metric}"),
         str(len(records)),
-        f"{mean(record['scores']['train/seconds'] for record in records):.0f} s",
+        f"{mean(scores_of(records, 'train/seconds')):.0f} s",
     ]
