@@ -3,11 +3,14 @@ import statistics
 from pathlib import Path
 
 import pytest
+import torch
 
 import results as results_pages
+from as_released import AsReleased
 from aug_mae import AugMAE, recipes
 from aug_mae.benchmark.runner import Runner
 from aug_mae.cli.main import main
+from aug_mae.masking import Mask
 from stock_pyg import StockAugMAE
 from support import QUICK, community_graph
 
@@ -58,3 +61,21 @@ def test_the_speed_baseline_has_our_size_and_learns(name):
 def test_the_docs_tables_are_those_of_the_records():
     for path, text in results_pages.pages().items():
         assert path.read_text(encoding="utf-8") == text, "run `make results`"
+
+
+def test_the_released_variant_unites_masks_and_learns_through_visible_nodes_alone():
+    torch.manual_seed(0)
+    model = AsReleased(16, encoder="gin", hidden_dim=16, mask_rate=0.8).eval()
+    model.token.data.normal_()
+    graph = model.prepare(community_graph().to_data())
+    draws = [model.draw_mask(graph) for _ in range(200)]
+    random, adversarial = 0.5 * 0.8, 0.5 * draws[0][1].mean().item()
+    rate = torch.stack([mask.values for mask, _ in draws]).mean().item()
+    assert rate == pytest.approx(random + adversarial - random * adversarial, abs=0.02)
+
+    mask = Mask(draws[0][0].values.detach().requires_grad_())
+    z = model.encode_masked(graph, mask)
+    torch.testing.assert_close(z, AugMAE.encode_masked(model, graph, mask))
+    model.reconstruction_loss(graph, mask, z).backward()
+    assert mask.values.grad[mask.is_visible].any()
+    assert not mask.values.grad[~mask.is_visible].any()
