@@ -18,6 +18,7 @@ from aug_mae import recipes
 from aug_mae.benchmark.published import published_score, reference_score
 from aug_mae.benchmark.records import read_record
 from aug_mae.benchmark.table import markdown, mean_percent, results_table, scores_of
+from search import LOGS, log_name, spell_out
 
 HERE = Path(__file__).parent
 Records = dict[str, list[dict[str, Any]]]
@@ -97,8 +98,9 @@ def reproduction(records: Records) -> str:
         if runs := records.get(name):
             gap, margin = gap_to_published(runs, name), max(reference_score(name)[1], MIN_MARGIN)
             verdict = "reproduced" if abs(gap) <= margin else "above" if gap > 0 else "**missed**"
-            rows.append([name, f"{gap:+.2f}", f"{margin:.2f}", verdict, *health(runs)[2:]])
-    return markdown(["", "against the published score", "margin", "", "spread", "hardness"], rows)
+            spread = f"{mean(runs, 'mask/spread'):.3f}"
+            rows.append([name, f"{gap:+.2f}", f"{margin:.2f}", verdict, spread])
+    return markdown(["", "against the published score", "margin", "", "generator's spread"], rows)
 
 
 def tuned_against_published(records: Records) -> str:
@@ -114,17 +116,36 @@ def tuned_against_published(records: Records) -> str:
     )
 
 
-def paired_difference(runs: list[dict[str, Any]], reference: list[dict[str, Any]]) -> str:
-    """In points of test accuracy over the seeds that both have, with a 95% t-interval."""
-    first, second = (
-        {r["seed"]: r["scores"]["test/accuracy"] for r in side} for side in (runs, reference)
-    )
-    gaps = [100 * (first[seed] - second[seed]) for seed in first if seed in second]
+def regulariser_effect(records: Records) -> str:
+    """Each tuned recipe against itself without the regulariser."""
+    rows = []
+    for name in TUNED:
+        on, off = records[f"tuned/{name}"], records.get(f"tuned/{name} (no regulariser)", [])
+        uniformity = [f"{mean(runs, 'embed/uniformity'):.3f}" for runs in (off, on)]
+        changes = [
+            paired_difference(on, off, "embed/uniformity", scale=1, digits=3),
+            paired_difference(on, off, "val/accuracy", digits=2),
+        ]
+        rows.append([name, *uniformity, *changes, str(len(off))])
+    header = ["", "uniformity without", "with", "change", "change in validation score", "seeds"]
+    return markdown(header, rows)
+
+
+def paired_difference(
+    runs: list[dict[str, Any]],
+    reference: list[dict[str, Any]],
+    key: str = "test/accuracy",
+    scale: int = 100,
+    digits: int = 1,
+) -> str:
+    """Over the seeds that both have, with a 95% t-interval."""
+    first, second = ({r["seed"]: r["scores"][key] for r in side} for side in (runs, reference))
+    gaps = [scale * (first[seed] - second[seed]) for seed in first if seed in second]
     if runs is reference or len(gaps) < 2:
         return "-"
     gap, margin = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
     verdict = "noise" if abs(gap) <= margin else "**beyond noise**"
-    return f"{gap:+.1f} ± {margin:.1f}, {verdict}"
+    return f"{gap:+.{digits}f} ± {margin:.{digits}f}, {verdict}"
 
 
 def comparison(arms: dict[str, list[dict[str, Any]]]) -> str:
@@ -153,10 +174,28 @@ def comparisons(records: Records, groups: dict[str, dict[str, str]]) -> str:
     )
 
 
+def read_trials(log: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def by_split(records: Records) -> str:
+    """The published and tuned citation recipes, on each set of held-out nodes."""
+    rows = []
+    for name in ("cora", "tuned/cora", "citeseer", "tuned/citeseer"):
+        path = recipes.find(name)
+        steps = recipes.read(path)["model"]["init_args"].get("smoothing_steps", 0)
+        shipped = spell_out(path, [])
+        trials = [t for t in read_trials(LOGS / log_name(name)) if t["settings"] == shipped]
+        wide = [100 * trial[f"wide/smoothing_{steps}"] for trial in trials]
+        val, test = (mean_percent(records[name], f"{part}/accuracy") for part in ("val", "test"))
+        rows.append([name, val, f"{np.mean(wide):.1f} ({len(wide)} seeds)", test])
+    return markdown(["recipe", "validation", "wider validation", "test"], rows)
+
+
 def searches() -> str:
     rows = []
-    for path in sorted((HERE / "searches").glob("*.jsonl")):
-        trials = [json.loads(line) for line in path.read_text().splitlines()]
+    for path in sorted(LOGS.glob("*.jsonl")):
+        trials = read_trials(path)
         settings = {frozenset(t["settings"].replace("=None", "=null").split()) for t in trials}
         rows.append([path.stem, str(len(settings)), str(len(trials))])
     return markdown(["log", "settings tried", "runs"], rows)
@@ -164,7 +203,7 @@ def searches() -> str:
 
 def tables() -> dict[str, str]:
     records = load_records(HERE / "records")
-    first_round = load_records(HERE / "searches" / "first-round")
+    first_round = load_records(LOGS / "first-round")
     baselines = sorted(
         (name for name in records if name.startswith("baselines/")),
         key=lambda name: (SETS.index(name.rpartition("/")[2]), name),
@@ -178,6 +217,8 @@ def tables() -> dict[str, str]:
         "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
         "tuned-against-published": tuned_against_published(records),
         "first-round": table_of(first_round, list(first_round)),
+        "by-split": by_split(records),
+        "regulariser": regulariser_effect(records),
         "baselines": table_of(records, baselines),
         "published-pairs": comparisons(records, pairs),
         "ablation": comparisons(records, ablation),

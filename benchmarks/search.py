@@ -54,6 +54,16 @@ def wide_validation(program: Program, smoothing_steps: int) -> float:
     return round(scores["val/accuracy"], 4)
 
 
+def spell_out(recipe: Path, changes: list[str]) -> str:
+    tried = {name: str(value) for name, value in recipes.flatten(recipes.read(recipe)).items()}
+    tried |= dict(change.split("=") for change in changes)
+    return " ".join(f"{k}={v}" for k, v in tried.items() if "class_path" not in k)
+
+
+def log_name(recipe: str) -> str:
+    return f"{recipe.replace('/', '-')}.jsonl"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -75,7 +85,7 @@ def main() -> None:
     parser.add_argument("--logs", type=Path, default=LOGS)
     options = parser.parse_args()
     path = recipes.find(options.recipe)
-    log = options.logs / f"{options.recipe.replace('/', '-')}.jsonl"
+    log = options.logs / log_name(options.recipe)
     log.parent.mkdir(parents=True, exist_ok=True)
     seeds = range(options.first_seed, options.first_seed + options.seeds)
 
@@ -86,10 +96,7 @@ def main() -> None:
             scores |= {f"wide/smoothing_{n}": wide_validation(program, n) for n in options.wide}
         except AugMAEError as error:
             scores = {"error": str(error)}
-        tried = {name: str(value) for name, value in recipes.flatten(recipes.read(path)).items()}
-        tried |= dict(change.split("=") for change in changes)
-        settings = " ".join(f"{k}={v}" for k, v in tried.items() if "class_path" not in k)
-        line = {"files": files, "seed": seed, **scores, "settings": settings}
+        line = {"files": files, "seed": seed, **scores, "settings": spell_out(path, changes)}
         with log.open("a") as file:
             print(json.dumps({k: v for k, v in line.items() if v is not None}), file=file)
         print(options.recipe, files or "", f"[{setting}]", *scores.values(), flush=True)
