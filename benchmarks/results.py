@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+import as_released
 from ablation import ARMS, SETTINGS
 from aug_mae import recipes
 from aug_mae.benchmark.published import published_score, reference_score
@@ -101,6 +102,18 @@ def reproduction(records: Records) -> str:
             spread = f"{mean(runs, 'mask/spread'):.3f}"
             rows.append([name, f"{gap:+.2f}", f"{margin:.2f}", verdict, spread])
     return markdown(["", "against the published score", "margin", "", "generator's spread"], rows)
+
+
+def departures_effect(records: Records) -> str:
+    """The recipes that miss, run our way and as the authors' program runs them."""
+    rows = []
+    for name in as_released.SETS:
+        if theirs := records.get(f"{name} ({as_released.LABEL})"):
+            ours = records[name]
+            scores = [mean_percent(runs, "test/accuracy", spread=True) for runs in (ours, theirs)]
+            change = paired_difference(theirs, ours)
+            rows.append([name, *scores, change, published_score("AugMAE", name), str(len(theirs))])
+    return markdown(["", "ours", as_released.LABEL, "change", "published", "seeds"], rows)
 
 
 def tuned_against_published(records: Records) -> str:
@@ -214,6 +227,7 @@ def tables() -> dict[str, str]:
         "headline": headline(records),
         "published": table_of(records, [*SETS, *LIGHTER.values(), "digits"]),
         "reproduction": reproduction(records),
+        "as-released": departures_effect(records),
         "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
         "tuned-against-published": tuned_against_published(records),
         "first-round": table_of(first_round, list(first_round)),
