@@ -105,15 +105,16 @@ def reproduction(records: Records) -> str:
 
 
 def departures_effect(records: Records) -> str:
-    """The recipes that miss, run our way and as the authors' program runs them."""
+    """The recipes that miss, against themselves with our departures undone."""
     rows = []
     for name in as_released.SETS:
-        if theirs := records.get(f"{name} ({as_released.LABEL})"):
-            ours = records[name]
-            scores = [mean_percent(runs, "test/accuracy", spread=True) for runs in (ours, theirs)]
-            change = paired_difference(theirs, ours)
-            rows.append([name, *scores, change, published_score("AugMAE", name), str(len(theirs))])
-    return markdown(["", "ours", as_released.LABEL, "change", "published", "seeds"], rows)
+        ours = records[name]
+        for arm in (name, f"{name} (no regulariser)", f"{name} ({as_released.LABEL})"):
+            runs = records[arm]
+            score = mean_percent(runs, "test/accuracy", spread=True)
+            gap = f"{gap_to_published(runs, name):+.2f}"
+            rows.append([arm, score, gap, paired_difference(runs, ours), str(len(runs))])
+    return markdown(["", "test", "against the published score", "against ours", "seeds"], rows)
 
 
 def tuned_against_published(records: Records) -> str:
