@@ -31,6 +31,7 @@ class AsReleased(AugMAE):
         return sample_mask(1 - spared, self.gumbel_temperature), adversarial
 
     def encode_masked(self, graph: PreparedBatch, mask: Mask) -> Tensor:
+        # Not `corrupt`: it gives the same values, but the substitutes enter its mask's gradient.
         x = to_dense(graph.features)
         rows = draw_substitutes(len(x), self.replace_rate if self.training else 0, self.device)
         kept, substitutes = (1 - mask.values[:, None]) * x, torch.cat([x, self.token])[rows]

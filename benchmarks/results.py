@@ -63,8 +63,12 @@ def mean(runs: list[dict[str, Any]], key: str) -> float:
     return float(np.mean(values)) if values else math.nan
 
 
+def mean_cell(runs: list[dict[str, Any]], key: str) -> str:
+    return f"{mean(runs, key):.3f}".replace("nan", "-")
+
+
 def health(runs: list[dict[str, Any]]) -> list[str]:
-    return [f"{mean(runs, key):.3f}".replace("nan", "-") for key in HEALTH]
+    return [mean_cell(runs, key) for key in HEALTH]
 
 
 def headline(records: Records) -> str:
@@ -99,7 +103,7 @@ def reproduction(records: Records) -> str:
         if runs := records.get(name):
             gap, margin = gap_to_published(runs, name), max(reference_score(name)[1], MIN_MARGIN)
             verdict = "reproduced" if abs(gap) <= margin else "above" if gap > 0 else "**missed**"
-            spread = f"{mean(runs, 'mask/spread'):.3f}"
+            spread = mean_cell(runs, "mask/spread")
             rows.append([name, f"{gap:+.2f}", f"{margin:.2f}", verdict, spread])
     return markdown(["", "against the published score", "margin", "", "generator's spread"], rows)
 
@@ -134,8 +138,8 @@ def regulariser_effect(records: Records) -> str:
     """Each tuned recipe against itself without the regulariser."""
     rows = []
     for name in TUNED:
-        on, off = records[f"tuned/{name}"], records.get(f"tuned/{name} (no regulariser)", [])
-        uniformity = [f"{mean(runs, 'embed/uniformity'):.3f}" for runs in (off, on)]
+        on, off = records[f"tuned/{name}"], records[f"tuned/{name} (no regulariser)"]
+        uniformity = [mean_cell(runs, "embed/uniformity") for runs in (off, on)]
         changes = [
             paired_difference(on, off, "embed/uniformity", scale=1, digits=3),
             paired_difference(on, off, "val/accuracy", digits=2),
