@@ -57,7 +57,7 @@ ARMS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", default=list(SETTINGS), choices=SETTINGS)
-    parser.add_argument("--out", default=str(Path(__file__).parent / "records"))
+    parser.add_argument("--out", default=str(Path(__file__).parent / "records/ablation.jsonl"))
     options, rest = parser.parse_known_args()
     for name in options.sets:
         for arm, changes in ARMS.items():

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from aug_mae import AugMAE
 from aug_mae.cli.main import main as aug_mae
 from aug_mae.masking import Mask, draw_substitutes, sample_mask
-from aug_mae.nn.features import to_dense
-from aug_mae.nn.graph import PreparedBatch
+from aug_mae.ops.rows import to_dense
 
 HERE = Path(__file__).resolve().parent
 SETS = ("mutag", "imdb-binary", "imdb-multi")
@@ -25,12 +25,12 @@ LABEL = "as released"
 class AsReleased(AugMAE):
     """For the graph recipes, which have a generator and drop no edges."""
 
-    def draw_mask(self, graph: PreparedBatch) -> tuple[Mask, Tensor]:
+    def draw_mask(self, graph: Data) -> tuple[Mask, Tensor]:
         adversarial = self.generator(graph)
         spared = (1 - (1 - self.alpha) * self.mask_rate) * (1 - self.alpha * adversarial)
         return sample_mask(1 - spared, self.gumbel_temperature), adversarial
 
-    def encode_masked(self, graph: PreparedBatch, mask: Mask) -> Tensor:
+    def encode_masked(self, graph: Data, mask: Mask) -> Tensor:
         # Not `corrupt`: it gives the same values, but the substitutes enter its mask's gradient.
         x = to_dense(graph.features)
         rows = draw_substitutes(len(x), self.replace_rate if self.training else 0, self.device)
@@ -38,14 +38,14 @@ class AsReleased(AugMAE):
         corrupted = torch.where(mask.is_visible[:, None], kept, substitutes)
         return self.encoder(corrupted, graph.adjacency)
 
-    def reconstruction_loss(self, graph: PreparedBatch, mask: Mask, z: Tensor) -> Tensor:
+    def reconstruction_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
         return super().reconstruction_loss(graph, Mask(mask.values.detach()), z)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS)
-    parser.add_argument("--out", default=str(HERE / "records"))
+    parser.add_argument("--out", default=str(HERE / "records/departures.jsonl"))
     options, rest = parser.parse_known_args()
     # Each run is a new process, which imports the model from this file.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))

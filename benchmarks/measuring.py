@@ -12,7 +12,7 @@ import torch
 from lightning.pytorch import Callback, Trainer
 
 from aug_mae.benchmark.records import hardware
-from aug_mae.cli.lightning_cli import quieten_lightning
+from aug_mae.run.training import quieten_lightning
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

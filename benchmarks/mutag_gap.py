@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from aug_mae import recipes
-from aug_mae.benchmark.table import markdown
-from aug_mae.callbacks.inference import embed_graph
+from aug_mae.benchmark.tabulation import markdown
 from aug_mae.evaluation.svm import svm_test_accuracy
-from search import train
+from aug_mae.inference.embedding import embed_graph
+from search import try_settings
 
 SEEDS = range(10)
 
 
 def scores(seed: int) -> list[list[float]]:
     """For the trained encoder and an untrained one: as they are, and with standardised columns."""
-    program, _ = train(recipes.find("mutag"), [], seed, files=None)
-    trained, data = program.model, program.datamodule
+    run = try_settings(recipes.find("mutag"), [], seed)
+    trained, data = run.model, run.data
     found = []
     for model in (trained, type(trained)(**trained.hparams)):
         z = embed_graph(model, data, data.graph).numpy()

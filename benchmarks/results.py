@@ -17,9 +17,9 @@ import as_released
 from ablation import ARMS, SETTINGS
 from aug_mae import recipes
 from aug_mae.benchmark.published import published_score, reference_score
-from aug_mae.benchmark.records import read_record
-from aug_mae.benchmark.table import markdown, mean_percent, results_table, scores_of
-from search import LOGS, log_name, spell_out
+from aug_mae.benchmark.records import read_records
+from aug_mae.benchmark.tabulation import markdown, mean_percent, results_table, scores_of
+from search import LOG
 
 HERE = Path(__file__).parent
 Records = dict[str, list[dict[str, Any]]]
@@ -41,8 +41,7 @@ HEALTH = {
 
 def load_records(folder: Path) -> Records:
     by_name = defaultdict(list)
-    for path in sorted(folder.glob("*/seed-*.json")):
-        record = read_record(path)
+    for record in read_records(folder):
         by_name[record["name"]].append(record)
     for name, records in by_name.items():
         if len({record["key"] for record in records}) > 1:
@@ -88,8 +87,14 @@ def headline(records: Records) -> str:
             absent.append(title_of(name))
             continue
         tuned = cells(records.get(f"tuned/{name}", []))
-        rows.append([title_of(name), published_score("AugMAE", name), *ours, *tuned])
-    header = ["accuracy (%)", "published", "their recipe", "untrained", "tuned", "untrained"]
+        rows.append([title_of(name), published_score("AugMAE", name), *ours, tuned[0]])
+    header = [
+        "accuracy (%)",
+        "published",
+        "their recipe",
+        "its untrained encoder",
+        "our tuned recipe",
+    ]
     return f"{markdown(header, rows)}\n\nNot run: {', '.join(absent)}."
 
 
@@ -192,36 +197,15 @@ def comparisons(records: Records, groups: dict[str, dict[str, str]]) -> str:
     )
 
 
-def read_trials(log: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in log.read_text().splitlines()]
-
-
-def by_split(records: Records) -> str:
-    """The published and tuned citation recipes, on each set of held-out nodes."""
-    rows = []
-    for name in ("cora", "tuned/cora", "citeseer", "tuned/citeseer"):
-        path = recipes.find(name)
-        steps = recipes.read(path)["model"]["init_args"].get("smoothing_steps", 0)
-        shipped = spell_out(path, [])
-        trials = [t for t in read_trials(LOGS / log_name(name)) if t["settings"] == shipped]
-        wide = [100 * trial[f"wide/smoothing_{steps}"] for trial in trials]
-        val, test = (mean_percent(records[name], f"{part}/accuracy") for part in ("val", "test"))
-        rows.append([name, val, f"{np.mean(wide):.1f} ({len(wide)} seeds)", test])
-    return markdown(["recipe", "validation", "wider validation", "test"], rows)
-
-
 def searches() -> str:
-    rows = []
-    for path in sorted(LOGS.glob("*.jsonl")):
-        trials = read_trials(path)
-        settings = {frozenset(t["settings"].replace("=None", "=null").split()) for t in trials}
-        rows.append([path.stem, str(len(settings)), str(len(trials))])
-    return markdown(["log", "settings tried", "runs"], rows)
+    by_log = defaultdict(set)
+    for trial in map(json.loads, LOG.read_text().splitlines()):
+        by_log[trial["log"]].add(frozenset(trial["settings"].replace("=None", "=null").split()))
+    return f"Settings tried: {', '.join(f'{k} {len(v)}' for k, v in sorted(by_log.items()))}."
 
 
 def tables() -> dict[str, str]:
     records = load_records(HERE / "records")
-    first_round = load_records(LOGS / "first-round")
     baselines = sorted(
         (name for name in records if name.startswith("baselines/")),
         key=lambda name: (SETS.index(name.rpartition("/")[2]), name),
@@ -235,8 +219,6 @@ def tables() -> dict[str, str]:
         "as-released": departures_effect(records),
         "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
         "tuned-against-published": tuned_against_published(records),
-        "first-round": table_of(first_round, list(first_round)),
-        "by-split": by_split(records),
         "regulariser": regulariser_effect(records),
         "baselines": table_of(records, baselines),
         "published-pairs": comparisons(records, pairs),

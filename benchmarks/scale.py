@@ -9,12 +9,12 @@ import numpy as np
 from lightning.pytorch import Callback
 
 from aug_mae import AugMAE, GraphDataModule, recipes
-from aug_mae.callbacks.inference import embed_graph
-from aug_mae.callbacks.scoring import Scorer
 from aug_mae.data.base_module import MemoryDataModule
-from aug_mae.data.graph import Graph, build_adjacency
-from aug_mae.data.splits import stratified_split
 from aug_mae.evaluation.probe import ProbeSettings
+from aug_mae.graph import Graph, build_adjacency
+from aug_mae.inference.embedding import embed_graph
+from aug_mae.inference.scoring import Scorer
+from aug_mae.splits import stratified_split
 from measuring import bare_trainer, in_fresh_process, machine, peak_host_bytes, wait_for_device
 
 # Nodes, directed edges and features. Reddit's are those of the whole graph.
@@ -31,7 +31,7 @@ def generate(nodes: int, edges: int, features: int) -> Graph:
     adjacency = build_adjacency(sources, targets, nodes, undirected=True)
     x = rng.standard_normal((nodes, features), np.float32)
     labels = (x[:, :3] > 0) @ [1, 2, 4]
-    return Graph(x, adjacency, labels=labels, split=stratified_split(labels, 0))
+    return Graph.from_arrays(x, adjacency, labels=labels, split=stratified_split(labels, 0))
 
 
 class StepClock(Callback):

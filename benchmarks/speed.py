@@ -21,9 +21,9 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from aug_mae import AlphaSchedule, AugMAE, recipes
-from aug_mae.callbacks.inference import embed_graph
-from aug_mae.callbacks.metrics_file import MetricsFile
 from aug_mae.evaluation import svm
+from aug_mae.inference.embedding import embed_graph
+from aug_mae.run.metrics_file import MetricsFile
 from measuring import DEVICE, bare_trainer, in_fresh_process, machine, peak_bytes, wait_for_device
 from stock_pyg import StockAugMAE
 

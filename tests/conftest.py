@@ -12,8 +12,8 @@ import pytest  # noqa: E402
 import requests  # noqa: E402
 import torch  # noqa: E402
 
-from aug_mae.cli.lightning_cli import quieten_lightning  # noqa: E402
 from aug_mae.cli.main import main  # noqa: E402
+from aug_mae.run.training import quieten_lightning  # noqa: E402
 
 REAL_DATA = os.environ.get("AUG_MAE_DATA") and Path(os.environ["AUG_MAE_DATA"]).absolute()
 

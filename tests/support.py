@@ -9,8 +9,8 @@ from lightning.pytorch import Trainer
 from torch_geometric.data import Data
 
 from aug_mae.data.base_module import MemoryDataModule
-from aug_mae.data.graph import Graph, build_adjacency
-from aug_mae.data.splits import stratified_split
+from aug_mae.graph import Graph, build_adjacency
+from aug_mae.splits import stratified_split
 
 REPOSITORY = Path(__file__).parents[1]
 EXAMPLES = REPOSITORY / "examples"
@@ -47,7 +47,9 @@ def community_graph(nodes=120, communities=3, features=16, noise=1.0, seed=0):
     x = rng.normal(size=(communities, features))[labels] + rng.normal(0, noise, (nodes, features))
     edges = community_edges(nodes, communities, seed=seed)
     adjacency = build_adjacency(*edges, nodes, undirected=True)
-    return Graph(x.astype(np.float32), adjacency, labels=labels, split=stratified_split(labels, 0))
+    return Graph.from_arrays(
+        x.astype(np.float32), adjacency, labels=labels, split=stratified_split(labels, 0)
+    )
 
 
 def trainer(epochs, *callbacks, **options):

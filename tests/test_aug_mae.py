@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,13 +11,13 @@ from torch_geometric.utils import scatter
 
 import oracles
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, GeometryMonitor, LinearProbe
-from aug_mae.callbacks.geometry import measure
 from aug_mae.data.base_module import MemoryDataModule
-from aug_mae.data.graph import Graph
 from aug_mae.evaluation import geometry
+from aug_mae.graph import Graph
+from aug_mae.inference.geometry import measure
 from aug_mae.masking import Mask, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods import GraphMAE
-from aug_mae.nn.features import to_dense
+from aug_mae.ops.rows import to_dense
 from support import (
     assert_identical,
     assert_same_with_gradients,
@@ -187,7 +186,7 @@ def test_labels_do_not_reach_training():
         torch.manual_seed(0)
         fit(
             model := AugMAE(16, hidden_dim=8),
-            replace(graph, labels=labels),
+            graph.replaced(y=torch.from_numpy(labels)),
             3,
             LinearProbe(epochs=2),
         )
@@ -261,14 +260,16 @@ def test_reconstruction_error_finds_an_odd_node():
 
 def test_a_collection_is_measured_on_graphs_from_all_over_it(monkeypatch):
     seen = []
-    monkeypatch.setattr("aug_mae.callbacks.geometry._MAX_GRAPHS", 10)
+    monkeypatch.setattr("aug_mae.inference.geometry._MAX_GRAPHS", 10)
     monkeypatch.setattr(
-        "aug_mae.callbacks.geometry.mask_hardness", lambda _, batches: seen.extend(batches)
+        "aug_mae.inference.geometry.mask_hardness", lambda _, batches: seen.extend(batches)
     )
     offsets = np.concatenate([[0], np.repeat([2, 5], 20).cumsum()])  # Small graphs come first.
     features = np.random.default_rng(0).normal(size=(offsets[-1], 4)).astype(np.float32)
-    graph = Graph(features, sp.csr_array((offsets[-1],) * 2, dtype=bool), "graph", offsets)
+    graph = Graph.from_arrays(
+        features, sp.csr_array((offsets[-1],) * 2, dtype=bool), "graph", offsets
+    )
     measure(AugMAE(4, hidden_dim=8), MemoryDataModule(graph, batch_size=4))
-    sizes = torch.cat([batch.graph_index.bincount() for batch in seen])
+    sizes = torch.cat([batch.batch.bincount() for batch in seen])
     assert len(sizes) == 10
     assert set(sizes.tolist()) == {2, 5}

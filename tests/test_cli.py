@@ -26,7 +26,13 @@ def test_every_shipped_recipe_runs(name, cli, monkeypatch):
             Path("data"), recipes.read(recipes.find(name))["data"]["init_args"]["name"]
         )
     cli("fit", "--config", name, *options, "--run_dir=run")
-    assert 0 <= results("run")["test/micro_f1" if name == "ppi" else "test/accuracy"] <= 1
+    saved = checkpoint("run")
+    start = saved["callbacks"]["LinearProbe"]["untrained_encoder"]
+    assert any(not w.equal(saved["state_dict"][f"encoder.{key}"]) for key, w in start.items())
+    recipe = recipes.flatten(recipes.read(recipes.find(name)))
+    ran = recipes.flatten(saved["aug_mae"]["config"])
+    assert all(ran[key] == value for key, value in recipe.items() if key.startswith("model."))
+    assert ("test/micro_f1" if name == "ppi" else "test/accuracy") in results("run")
 
 
 def test_a_run_fills_its_folder_and_the_other_commands_agree_with_it(cli):
@@ -90,7 +96,7 @@ def test_overlays_add_to_a_recipe(cli):
         (["--trainer.accelerator=cpu", "--trainer.devices=2"], "--data.mode sampled"),
         (["--config=corra"], "Did you mean cora?"),
         (["--config=bad.yaml"], "bad.yaml is not valid YAML at line 2"),
-        (["--format_version=2"], "Upgrade aug-mae"),
+        (["--format_version=99"], "Upgrade aug-mae"),
         (["--run_dir=bad.yaml/run"], "Cannot write"),
     ],
 )

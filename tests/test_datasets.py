@@ -24,10 +24,11 @@ from torch_geometric.utils import degree
 
 import miniatures
 from aug_mae import AugMAE, AugMAEError, GraphDataModule, NodeDataModule
-from aug_mae.callbacks.inference import embed_for_scoring
+from aug_mae.arrays import as_dense
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets import cache, tu
-from aug_mae.data.graph import TEST, TRAIN, VAL, as_dense
+from aug_mae.inference.embedding import embed_for_scoring, embeddings
+from aug_mae.splits import TEST, TRAIN, VAL
 from support import assert_identical, trainer
 
 ROOT = Path("data")
@@ -188,7 +189,9 @@ def test_no_validation_or_test_node_reaches_inductive_pretraining(name, mode):
         torch.manual_seed(0)
         model, data = AugMAE(12, hidden_dim=8), MemoryDataModule(graph, mode=mode, batch_size=2)
         trainer(1).fit(model, datamodule=data)
-        return model.state_dict(), embed_for_scoring(model, data)[graph.split == TRAIN]
+        return model.state_dict(), embed_for_scoring(model, data, embeddings(model, data))[
+            graph.split == TRAIN
+        ]
 
     poisoned = NodeDataModule(name).load()
     poisoned.features[poisoned.split != TRAIN] = 1e6

@@ -44,7 +44,7 @@ def free_port():
 def one_process_with_averaged_gradients():
     model, data = two_processes.build()
     model.alpha = two_processes.ALPHA
-    autoencoder, generator = model.configure_optimizers()
+    autoencoder, generator = (part["optimizer"] for part in model.configure_optimizers())
     updates = [
         (generator, lambda replica, graph: replica.generator_loss(graph)),
         (autoencoder, lambda replica, graph: replica.autoencoder_terms(graph)["train/loss"]),
@@ -52,7 +52,8 @@ def one_process_with_averaged_gradients():
 
     def batches(rank, epoch):
         loader = data.train_dataloader()
-        progress = SimpleNamespace(batch_progress=SimpleNamespace(current=SimpleNamespace(ready=0)))
+        none = SimpleNamespace(ready=0)
+        progress = SimpleNamespace(batch_progress=SimpleNamespace(current=none, total=none))
         loop = SimpleNamespace(epoch_loop=progress)
         loader.trainer = SimpleNamespace(
             world_size=2, global_rank=rank, current_epoch=epoch, fit_loop=loop
@@ -94,7 +95,7 @@ def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
     output = finish(launch(*program, "fit", *GRAPHS, *DDP, signal, "--run_dir=run"), status=143)
     assert output.count("Resume with") == 1
     assert "Traceback" not in output
-    assert checkpoint("run")["global_step"] == 2 * 3
+    assert checkpoint("run")["global_step"] == 3
 
     job = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_NODEID": "0"}
     job |= {"SLURM_JOB_NAME": "fit", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
@@ -104,7 +105,7 @@ def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
     ]
     assert ["val accuracy" in finish(rank) for rank in ranks] == [True, False]
     assert pd.read_csv("run/metrics.csv")["epoch"].tolist() == [0, 1, 2]
-    assert checkpoint("run")["global_step"] == 2 * 6
+    assert checkpoint("run")["global_step"] == 6
 
     alone = cli("validate", *RESUME[3:])
     assert f"{100 * results('run')['val/accuracy']:.1f}" in alone

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from aug_mae import GraphEmbedder
-from aug_mae.data import output
+from aug_mae.io import output
 from support import EXAMPLES, results
 
 FILES = ["--edges", EXAMPLES / "edges.csv", "--nodes", EXAMPLES / "nodes.csv"]

@@ -10,11 +10,11 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import StandardScaler
 
 from aug_mae import AugMAEError, FileDataModule
-from aug_mae.data.own import columns, scaling
-from aug_mae.data.own.columns import ColumnSchema
-from aug_mae.data.own.numbers import NumberReader
-from aug_mae.data.own.scaling import Scaling
-from aug_mae.data.own.table import Table
+from aug_mae.features import columns, scaling
+from aug_mae.features.columns import ColumnSchema
+from aug_mae.features.scaling import Scaling
+from aug_mae.io.numbers import NumberReader
+from aug_mae.io.table import Table
 from support import community_edges
 
 
@@ -81,7 +81,7 @@ def test_new_data_is_encoded_by_the_fitted_schema():
 
 def test_too_many_categories_are_refused(monkeypatch):
     monkeypatch.setattr(columns, "MAX_CATEGORIES", 5)
-    with pytest.raises(AugMAEError, match=r"6 categories in column 'kind'.*--ignore"):
+    with pytest.raises(AugMAEError, match=r"6 categories in column 'kind'.*`ignore`"):
         ColumnSchema.fit(reader(kind=list("abcdef") * 3))
 
 

@@ -9,12 +9,12 @@ from sklearn.svm import SVC
 
 import oracles
 from aug_mae import AugMAE, GeometryMonitor, LinearProbe
-from aug_mae.callbacks import scoring
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.evaluation import geometry, probe, svm
 from aug_mae.evaluation.clustering import cluster, clustering_scores
 from aug_mae.evaluation.links import link_scores
 from aug_mae.evaluation.probe import ProbeSettings, linear_probe
+from aug_mae.inference import scoring
 from aug_mae.methods import GraphMAE
 from support import community_graph, fit
 

@@ -3,11 +3,11 @@ import torch
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 import oracles
-from aug_mae.nn.features import as_rows
-from aug_mae.nn.graph import Adjacency
 from aug_mae.nn.layers import LayerOptions
 from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.nn.stack import Stack
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.rows import as_rows
 from support import assert_same_with_gradients, awkward_data
 
 LAYER_TYPES = ["gat", "gcn", "gin", "mlp"]

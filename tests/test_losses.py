@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import oracles
 from aug_mae import losses
 from aug_mae.nn.decoder import Reconstruction
-from aug_mae.nn.sparse import SparseMatrix
+from aug_mae.ops.sparse import SparseMatrix
 from support import assert_same_with_gradients
 
 

@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.utils import scatter, softmax
 
-from aug_mae.nn.dense import PReLU, dropout
-from aug_mae.nn.features import as_rows
-from aug_mae.nn.graph import Adjacency
-from aug_mae.nn.sparse import Pattern, SparseMatrix, row_softmax
-from aug_mae.nn.stack import pool
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.dense import PReLU, dropout
+from aug_mae.ops.pooling import pool
+from aug_mae.ops.rows import as_rows
+from aug_mae.ops.sparse import Pattern, SparseMatrix, row_softmax
 from support import assert_same_with_gradients
 
 

@@ -15,8 +15,8 @@ import pytest
 import scipy.sparse as sp
 
 from aug_mae import AugMAEError, FileDataModule, memory
-from aug_mae.data.graph import NO_SPLIT, TEST, TRAIN, VAL
-from aug_mae.data.own import content
+from aug_mae.io import content
+from aug_mae.splits import NO_SPLIT, TEST, TRAIN, VAL
 from support import EXAMPLES
 
 EDGES, NODES = ((EXAMPLES / name).read_text() for name in ("edges.csv", "nodes.csv"))
@@ -188,10 +188,10 @@ def test_a_node_named_like_a_header_is_a_node(header, place):
         (parquet(LINE)[:-20], None, {}, "as Parquet"),
         ("<?xml version='1.0'?><graphml><graph>", None, {}, "as GraphML"),
         ("1\n2\n", None, {}, "needs two columns"),
-        ("cat,dog\nelk,fox\n", None, {}, "--header if it is"),
+        ("cat,dog\nelk,fox\n", None, {}, "`header=True` if it is"),
         ("cat,dog\nfrom,to\ndog,elk\n", None, {}, "row 'from', 'to' of edges.csv is its header"),
-        ("p,q,r\n1,2,3\n4,5,6\n", None, {}, "--source and --target"),
-        ("0,5,6\n1,6,7\n2,7,5\n", None, {}, "--source and --target"),
+        ("p,q,r\n1,2,3\n4,5,6\n", None, {}, "`source` and `target`"),
+        ("0,5,6\n1,6,7\n2,7,5\n", None, {}, "`source` and `target`"),
         (LINE, None, {"source": "from"}, "go together"),
         (LINE, None, {"weight": "form"}, "Did you mean from"),
         (LINE + "4\n", None, {}, "near line 4: '4'"),
@@ -206,14 +206,14 @@ def test_a_node_named_like_a_header_is_a_node(header, place):
         (LINE, "id,x\n1,5\n2,inf\n3,8\n", {}, "infinite value in column 'x'"),
         (LINE, "id,x\n1,5\n2,1e999\n3,8\n", {}, "infinite value in column 'x'"),
         (LINE, "id,x\n1,5\n2,6kg\n3,8\n", {}, "'6kg' in column 'x'"),
-        (LINE, "id;x\n1;1.500\n2;950\n3;2.250\n", {}, "--decimal"),
-        (LINE, 'id,x\n1,"1,500"\n2,950\n3,7\n', {}, "--decimal"),
+        (LINE, "id;x\n1;1.500\n2;950\n3;2.250\n", {}, "`decimal="),
+        (LINE, 'id,x\n1,"1,500"\n2,950\n3,7\n', {}, "`decimal="),
         (LINE, "id,x,x\n1,5,1\n2,6,2\n3,8,2\n", {}, "several columns named 'x'"),
         (LINE, "id,x\n1,5\n2,6\n3,8\nTotal,19\n", {}, "looks like a total"),
-        (LINE, "id,code\na,1\nb,2\nc,3\n", {}, "such as '1', '2', '3'.*add --id 'code'"),
+        (LINE, "id,code\na,1\nb,2\nc,3\n", {}, "such as '1', '2', '3'.*add `id='code'`"),
         ("from,to\nann,bo\nbo,CY\n", "id\nann\nbo\ncy\n", {}, "another letter case"),
         (LINE, "id,y\n1,a\n2,b\n3,c\n", {"label": "y"}, "classes that repeat"),
-        (LINE, None, {"label": "y"}, "Add --nodes"),
+        (LINE, None, {"label": "y"}, "Add `nodes`"),
         (EDGES, NODES, {"label": "workshop", "split": "material"}, "must be train, val, test"),
         (EDGES, NODES, {"ignore": ["prize"]}, "Did you mean price"),
         (LINE, "id,g\n1,a\n2,a\n3,b\n", {"graph_id": "g"}, "does not lie within one graph"),

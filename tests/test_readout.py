@@ -8,9 +8,10 @@ from torch_geometric.nn import APPNP
 from torch_geometric.utils import remove_self_loops
 
 from aug_mae import AugMAE, AugMAEError
-from aug_mae.data.graph import Graph, build_adjacency
+from aug_mae.graph import Graph, build_adjacency
+from aug_mae.inference.scoring import pooled_features
 from aug_mae.nn.layerwise import layerwise_forward
-from aug_mae.nn.stack import pool
+from aug_mae.ops.pooling import pool
 from support import assert_identical, awkward_data, community_graph, fit
 
 
@@ -56,8 +57,8 @@ def test_sqrt_pooling_of_embeddings_and_of_raw_features():
     pooled = pool(torch.from_numpy(x), torch.tensor([0, 0, 0, 0, 1]), 2, "sqrt")
     np.testing.assert_allclose(pooled, expected)
     adjacency = build_adjacency(np.array([0]), np.array([1]), 5, undirected=True)
-    graph = Graph(x, adjacency, "graph", np.array([0, 4, 5]))
-    np.testing.assert_allclose(graph.pooled_features("sqrt"), expected)
+    graph = Graph.from_arrays(x, adjacency, "graph", np.array([0, 4, 5]))
+    np.testing.assert_allclose(pooled_features(graph, "sqrt"), expected)
 
 
 @pytest.mark.parametrize(("name", "value"), [("smoothing_steps", -1), ("embedding_length", 0)])

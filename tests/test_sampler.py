@@ -6,15 +6,16 @@ from torch_geometric.sampler import NodeSamplerInput
 
 from aug_mae import AugMAE
 from aug_mae.data import base_module
-from aug_mae.data.graph import build_adjacency
 from aug_mae.data.sampler import NeighborSampler, SampledBatches
+from aug_mae.graph import Graph, build_adjacency
 from aug_mae.masking import Mask
 from aug_mae.methods import base
 from support import community_graph, fit
 
 
 def sample(adjacency, fanouts, seeds):
-    return NeighborSampler(adjacency, fanouts).sample_from_nodes(NodeSamplerInput(None, seeds))
+    graph = Graph.from_arrays(np.ones((adjacency.shape[0], 1)), adjacency)
+    return NeighborSampler(graph, fanouts).sample_from_nodes(NodeSamplerInput(None, seeds))
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -49,7 +50,7 @@ def test_every_neighbour_is_equally_likely():
 def test_it_works_in_pygs_node_loader():
     graph = community_graph()
     data = graph.to_data()
-    batches = list(NodeLoader(data, NeighborSampler(graph.adjacency, [3, 2]), batch_size=50))
+    batches = list(NodeLoader(data, NeighborSampler(graph, [3, 2]), batch_size=50))
     assert torch.cat([b.n_id[: b.batch_size] for b in batches]).tolist() == list(range(120))
     assert all(torch.equal(batch.x, data.x[batch.n_id]) for batch in batches)
 

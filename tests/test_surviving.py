@@ -51,6 +51,16 @@ def assert_same_run(first, second):
         (QUICK, {"epoch": 2, "name": "SIGINT"}),
         (GRAPHS, {"epoch": 1, "batch": 1, "name": "SIGINT"}),
         (GRAPHS, {"epoch": 0, "batch": 2}),
+        ([*QUICK, "--probe.every_n_epochs=1"], {"epoch": 1}),
+        ([*SAMPLED, "--probe.every_n_epochs=2", "--model.adversarial=false"], {"epoch": 1}),
+        (
+            [*SAMPLED, "--model.adversarial=false", "--trainer.accumulate_grad_batches=2"],
+            {"epoch": 1},
+        ),
+        (
+            [*QUICK, "--optimizer=SGD", "--lr_scheduler=StepLR", "--lr_scheduler.step_size=1"],
+            {"epoch": 1},
+        ),
         (SAMPLED, {"epoch": 2, "batch": 0}),
     ],
 )
@@ -118,7 +128,7 @@ def test_a_damaged_or_foreign_checkpoint_is_refused_and_runs_no_code(cli):
     for content, message in (
         (saved | {"extra": MakesAFolder()}, "more than plain values"),
         ({"state_dict": {}}, "not written by aug-mae"),
-        (saved | {"aug_mae": {"format_version": 2}}, "Upgrade aug-mae"),
+        (saved | {"aug_mae": {"format_version": 99}}, "Upgrade aug-mae"),
     ):
         torch.save(content, "bad.ckpt")
         assert message in cli.error("test", "--ckpt_path=bad.ckpt")

@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     from aug_mae.errors import AugMAEError
     from aug_mae.estimator import GraphEmbedder
     from aug_mae.methods.aug_mae import AugMAE
+    from aug_mae.methods.fine_tune import FineTune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AlphaSchedule",
     "AugMAE",
     "AugMAEError",
     "FileDataModule",
+    "FineTune",
     "GeometryMonitor",
     "GraphDataModule",
     "GraphEmbedder",
@@ -36,6 +38,7 @@ _HOMES = {
     "AugMAE": "methods.aug_mae",
     "AugMAEError": "errors",
     "FileDataModule": "data.file_module",
+    "FineTune": "methods.fine_tune",
     "GeometryMonitor": "callbacks.geometry",
     "GraphDataModule": "data.modules",
     "GraphEmbedder": "estimator",

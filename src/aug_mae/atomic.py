@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from aug_mae.errors import AugMAEError, first_line
 
+_MAX_NAME_BYTES = 255
+
 
 class WriteError(AugMAEError, OSError):
     def __init__(self, path: Path, cause: str) -> None:
@@ -21,7 +23,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once the block has finished."""
     # Beside the target, since a rename is atomic only within one file system.
     target = path.resolve()
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
@@ -43,16 +45,21 @@ def write_text(path: Path, text: str) -> None:
 
 def remove_leftovers(path: Path) -> None:
     """Delete what a killed writer of `path` left. Only for a file that has a single writer."""
-    for partial in path.parent.glob(f".{path.name}.*.partial"):
+    for partial in path.parent.glob(f".{path.name[:40]}.*.partial"):
         partial.unlink(missing_ok=True)
 
 
 def require_writable(path: Path) -> None:
     """Fail now, not after the training, if `path` cannot be written. Leaves nothing behind."""
     try:
-        if path.exists() and not path.is_file():
-            raise WriteError(path, "it is a folder" if path.is_dir() else "it is not a plain file")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        target = path.resolve()
+        if max(len(os.fsencode(part)) for part in target.parts) > _MAX_NAME_BYTES:
+            raise WriteError(path, f"a name in it is longer than {_MAX_NAME_BYTES} bytes")
+        if target.exists() and not target.is_file():
+            raise WriteError(
+                path, "it is a folder" if target.is_dir() else "it is not a plain file"
+            )
+        folder = next(parent for parent in target.parents if parent.exists())
         with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as trial:
             trial.write(b"\0")
     except WriteError:

@@ -1,5 +1,6 @@
 """The checkpoint format: Lightning's, with plain values only and one entry of our own."""
 
+import copy
 import io
 import zipfile
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any
 import torch
 
 from aug_mae.atomic import atomic_write
-from aug_mae.errors import InputError
+from aug_mae.errors import DAMAGE, InputError
 
 KEY = "aug_mae"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+OWN_MODULE = "own module: "  # Stands in a hyperparameter, before the name of a user's class.
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
@@ -34,16 +36,17 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
+    except DAMAGE as error:
         raise InputError(
             f"Cannot load {path}: it is damaged, cut short, or holds more than plain values. "
             "Use another copy of the checkpoint, or train again."
         ) from error
-    require_known_format(checkpoint, str(path))
+    upgrade(checkpoint, str(path))
     return checkpoint
 
 
-def require_known_format(checkpoint: Any, name: str) -> None:
+def upgrade(checkpoint: Any, name: str) -> None:
+    """Bring a checkpoint of any released format to today's, in place."""
     if not isinstance(checkpoint, dict) or "format_version" not in checkpoint.get(KEY, {}):
         raise InputError(f"{name} was not written by aug-mae. Use a run's checkpoints/last.ckpt.")
     if (version := checkpoint[KEY]["format_version"]) > FORMAT_VERSION:
@@ -51,3 +54,32 @@ def require_known_format(checkpoint: Any, name: str) -> None:
             f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade aug-mae."
         )
+    if version == 1 and "loops" in checkpoint:
+        _upgrade_training_state(checkpoint)
+    checkpoint[KEY]["format_version"] = FORMAT_VERSION
+
+
+def _upgrade_training_state(checkpoint: dict[str, Any]) -> None:
+    """Format 1 stepped all optimisers by hand, counted each one's steps, and had no scheduler."""
+    loop, optimizers = checkpoint["loops"]["fit_loop"], checkpoint["optimizer_states"]
+    manual = loop["epoch_loop.manual_optimization.optim_step_progress"]
+    for counts in manual.values():
+        counts.update({name: count // len(optimizers) for name, count in counts.items()})
+    automatic = loop["epoch_loop.automatic_optimization.optim_progress"]
+    automatic["optimizer"]["step"] = copy.deepcopy(manual)
+    checkpoint["global_step"] //= len(optimizers)
+    if checkpoint["hyper_parameters"]["cosine_schedule"]:
+        epochs_done = loop["epoch_progress"]["total"]["processed"]
+        rates = [group["lr"] for group in optimizers[0]["param_groups"]]
+        checkpoint["lr_schedulers"] = [{"last_epoch": epochs_done, "rates": rates}]
+
+
+def names_a_module(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(OWN_MODULE)
+
+
+def missing_module(option: str, stored: str) -> InputError:
+    return InputError(
+        f"The checkpoint's {option} is a {stored.removeprefix(OWN_MODULE)}, and a checkpoint holds "
+        f"no code. Build one of the same shape, and pass it as `{option}`."
+    )

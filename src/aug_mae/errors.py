@@ -1,14 +1,30 @@
 """Errors that a user can fix, and the option checks that raise them."""
 
 import difflib
+import lzma
 import math
+import pickle
+import struct
+import tokenize
+import zipfile
+import zlib
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, get_args
 
+# What the readers of archives, pickles and arrays raise for bytes that are damaged or cut short.
+DAMAGE = (
+    *(OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, AttributeError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, pickle.PickleError, struct.error),
+    *(OverflowError, SyntaxError, tokenize.TokenError),
+)
+
 
 class AugMAEError(Exception):
-    """A failure whose message names the cause and the fix. Commands print it with no traceback."""
+    """A failure whose message names the cause and the fix. Commands print it with no traceback.
+
+    A message names an argument in backticks, as Python spells it. A command shows its flag there.
+    """
 
 
 class InputError(AugMAEError, ValueError):
@@ -58,3 +74,9 @@ def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside a one-line message."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return text.splitlines()[0][:200]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch reports it as a RuntimeError, on the CPU and on a GPU alike."""
+    words = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(w in first_line(error).lower() for w in words)

@@ -1,5 +1,6 @@
 """Embeddings in three lines, in scikit-learn's style."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,24 +10,22 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from aug_mae import recipes
-from aug_mae.callbacks.alpha import AlphaSchedule
-from aug_mae.callbacks.inference import embed_graph, reconstruction_errors
-from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
-from aug_mae.data.own.objects import from_object
-from aug_mae.data.own.raw_graph import RawGraph
-from aug_mae.data.own.schema import Schema, apply_schema, fit_schema
-from aug_mae.errors import InputError, first_line, require_count, require_optional_counts
-from aug_mae.memory import default_device
+from aug_mae.errors import InputError, require_count, require_optional_counts
+from aug_mae.features.objects import from_object
+from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.schema import Schema, apply_schema, fit_schema
+from aug_mae.inference.embedding import default_device, embeddings, reconstruction_errors
 from aug_mae.methods import AugMAE
-from aug_mae.methods.base import restore_method
+from aug_mae.methods.base import model_checkpoint, restore_method
+from aug_mae.run.config import configure
+from aug_mae.run.resume import stored_options
+from aug_mae.run.training import train
 
 
 class GraphEmbedder(BaseEstimator):
@@ -48,6 +47,7 @@ class GraphEmbedder(BaseEstimator):
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         random_state: Seed of the training.
         verbose: Say what was understood, and show progress.
+        warm_start: A checkpoint to start from, with its model and its encoding of the features.
 
     Attributes:
         model_: The trained `AugMAE`.
@@ -68,6 +68,7 @@ class GraphEmbedder(BaseEstimator):
         device: str | None = None,
         random_state: int = 0,
         verbose: bool = False,
+        warm_start: str | Path | None = None,
     ) -> None:
         self.dim = dim
         self.epochs = epochs
@@ -80,6 +81,7 @@ class GraphEmbedder(BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.warm_start = warm_start
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Train on `graph`. `y` is there for scikit-learn's pipelines, and is never read."""
@@ -88,12 +90,12 @@ class GraphEmbedder(BaseEstimator):
 
     def fit_transform(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
         data = self._fit(graph, y, features)
-        return _in_given_order(embed_graph(self.model_, data, data.graph), data)
+        return _in_given_order(embeddings(self.model_, data), data)
 
     def transform(self, graph: Any, *, features: Any = None) -> np.ndarray:
         """Embeddings of the graph that was fitted, a grown one, or a new one like it."""
         data = self._encode(graph, features)
-        return _in_given_order(embed_graph(self.model_, data, data.graph), data)
+        return _in_given_order(embeddings(self.model_, data), data)
 
     def reconstruction_error(self, graph: Any, *, features: Any = None) -> np.ndarray:
         """For each row of `transform`, how badly the neighbours predict the features: 0 to 2."""
@@ -104,35 +106,33 @@ class GraphEmbedder(BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write a checkpoint, which `load` and `aug-mae embed --checkpoint` both read."""
         check_is_fitted(self)
-        saved = {
-            "state_dict": {name: value.cpu() for name, value in self.model_.state_dict().items()},
-            "hyper_parameters": _plain(dict(self.model_.hparams)),
-        }
-        self.model_.on_save_checkpoint(saved)
         data = {"seed": self.random_state, "mode": self.mode_, "schema": self._schema.state()}
-        saved[KEY] |= {"data": _plain(data), "estimator": _plain(self.get_params())}
+        saved, options = model_checkpoint(self.model_, _plain(data)), self.get_params(deep=False)
+        if self.model_options:  # As the model keeps them, with a name in place of a module.
+            options["model_options"] = {k: self.model_.hparams[k] for k in self.model_options}
+        saved[KEY]["estimator"] = _plain(options)
         write_checkpoint(saved, Path(path).expanduser())
 
     @classmethod
-    def load(cls, path: str | Path, device: str | None = None) -> Self:
-        """Read what `save` or `aug-mae embed` wrote. No code in the file is run."""
+    def load(cls, path: str | Path, device: str | None = None, **modules: torch.nn.Module) -> Self:
+        """Read what `save` or `aug-mae embed` wrote. No code in the file is run.
+
+        So if `model_options` held a module of your own, pass one of the same shape by that name.
+        """
         saved = read_checkpoint(Path(path).expanduser())
         data = saved[KEY]["data"]
-        if not data.get("schema"):
-            raise InputError(
-                f"{path} was trained on a benchmark set, and has no encoding for other graphs. "
-                "Load it with AugMAE.load_from_checkpoint."
-            )
-        schema = Schema.from_state(data["schema"])
-        if not isinstance(model := restore_method(saved), AugMAE):
+        schema = _schema_of(saved, path)
+        if not isinstance(model := restore_method(saved, **modules), AugMAE):
             name = type(model).__name__
             raise InputError(f"{path} holds {name}. Use it with aug-mae embed --checkpoint.")
         params = saved[KEY].get("estimator") or {
-            "dim": model.encoder.out_features,
+            "dim": model.out_features,
             "directed": schema.directed,
             "weight": schema.weight_unit is not None or None,
             "random_state": data["seed"],
         }
+        if modules:
+            params["model_options"] = (params.get("model_options") or {}) | modules
         embedder = cls(**params | {"device": device, "ignore": tuple(params.get("ignore", ()))})
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema = data["mode"], schema
@@ -146,36 +146,45 @@ class GraphEmbedder(BaseEstimator):
         device = self._device()
         with self._logging():
             raw = self._read(graph, features, self.ignore)
-            schema = fit_schema(raw, bool(self.directed), self.structure)
-            recipe = recipes.embedding_recipe(schema.is_collection, self.dim and int(self.dim))
-            options = recipe["data"]["init_args"] | {"mode": self.mode, "seed": self.random_state}
+            recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
+            if self.warm_start is None:
+                schema = fit_schema(raw, bool(self.directed), self.structure)
+            else:
+                schema = _schema_of(
+                    read_checkpoint(start := Path(self.warm_start).expanduser()), start
+                )
+                recipe |= stored_options(start, ("model",)) | {"warm_start": str(start)}
+            options = recipe.pop("data")["init_args"] | {
+                "mode": self.mode,
+                "seed": self.random_state,
+            }
             data = MemoryDataModule(apply_schema(schema, raw), **options)
-            options = _plain(recipe["model"]["init_args"] | (self.model_options or {}))
-            with torch.random.fork_rng([]):
-                torch.default_generator.manual_seed(self.random_state)  # As the command line does.
-                try:
-                    model = AugMAE(data.num_features, **options)
-                except TypeError as error:
-                    raise InputError(f"model_options: {first_line(error)}") from error
-            data.require_room_for(model.encoder.out_features)
-            callbacks: list[Callback] = [AlphaSchedule(**recipe["alpha"])]
-            with torch.inference_mode(False), torch.enable_grad():
-                Trainer(
-                    accelerator=device.type,
-                    devices=1 if device.index is None else [device.index],
-                    max_epochs=int(self.epochs or recipe["trainer"]["max_epochs"]),
-                    callbacks=[*callbacks, RunProgress()] if self.verbose else callbacks,
-                    plugins=[LightningEnvironment()],  # One process, also inside a cluster's job.
-                    logger=False,
-                    enable_checkpointing=False,
-                    enable_model_summary=False,
-                    enable_progress_bar=bool(self.verbose),
-                    num_sanity_val_steps=0,
-                ).fit(model, datamodule=data)
+            config = configure(recipe, self._settings(device))
+            if unknown := set(self.model_options or {}) - set(config.model.init_args.keys()):
+                raise InputError(
+                    f"`model_options` has {min(unknown)!r}, which AugMAE does not take."
+                )
+            for name, value in _plain(self.model_options or {}).items():
+                # A module is copied, since fitting must leave the estimator's arguments alone.
+                config.model.init_args[name] = copy.deepcopy(value)
+            model = train(config, data, record=False).model
         model.trainer = None  # It holds the whole graph.
-        self.model_, self._schema = model.to(device).eval(), schema
-        self.mode_ = "sampled" if data.mode == "sampled" else "full"
+        self.model_, self._schema = model.eval(), schema
+        self.mode_ = "full" if data.mode == "auto" else data.mode
         return data
+
+    def _settings(self, device: torch.device) -> dict[str, Any]:
+        trainer = {
+            "accelerator": device.type,
+            "devices": 1 if device.index is None else [device.index],
+            "enable_progress_bar": bool(self.verbose),
+        }
+        trainer |= {} if self.epochs is None else {"max_epochs": int(self.epochs)}
+        return {
+            "seed_everything": int(self.random_state),
+            "trainer": trainer,
+            "geometry": {"every_n_epochs": 0},
+        }
 
     def _read(self, graph: Any, features: Any, ignore: Sequence[str]) -> RawGraph:
         return from_object(
@@ -188,7 +197,7 @@ class GraphEmbedder(BaseEstimator):
             # The schema names its columns, so those to ignore need not be there.
             encoded = apply_schema(self._schema, self._read(graph, features, ()))
         data = MemoryDataModule(encoded, mode="auto", seed=0)
-        data.require_room_for(self.model_.encoder.out_features)
+        data.require_room_for(self.model_.out_features)
         return data
 
     def _device(self) -> torch.device:
@@ -215,6 +224,15 @@ class GraphEmbedder(BaseEstimator):
             yield
 
 
+def _schema_of(saved: dict[str, Any], path: str | Path) -> Schema:
+    if not saved[KEY]["data"].get("schema"):
+        raise InputError(
+            f"{path} was trained on a benchmark set, and has no encoding for other graphs. "
+            "Load it with AugMAE.load_from_checkpoint."
+        )
+    return Schema.from_state(saved[KEY]["data"]["schema"])
+
+
 def _in_given_order(rows: torch.Tensor, data: MemoryDataModule) -> np.ndarray:
     order = data.graph.output_order
     return rows.numpy() if order is None else rows.numpy()[order]
@@ -226,6 +244,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [_plain(item) for item in value]
-    if isinstance(value, torch.device):
+    if isinstance(value, torch.device | Path):
         return str(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae.nn.decoder import Reconstruction
-from aug_mae.nn.dense import matmul
-from aug_mae.nn.features import Rows, to_dense
-from aug_mae.nn.sparse import SparseMatrix
+from aug_mae.ops.dense import matmul
+from aug_mae.ops.rows import Rows, to_dense
+from aug_mae.ops.sparse import SparseMatrix
 
 _MIN_SQUARED_NORM = 1e-24  # as in F.normalize
 _RATE_GUARD = 1e-4
@@ -21,9 +21,9 @@ MIN_NCE_TEMPERATURE = 0.025  # Below it, the kernel of opposite rows underflows.
 def cosine_error(rebuilt: Reconstruction, target: Rows) -> Tensor:
     """`1 - cos` between each rebuilt row and its target. A zero row has cosine 0."""
     rows, width = rebuilt.code.shape
-    features = len(rebuilt.weight)
+    features = 0 if rebuilt.weight is None else len(rebuilt.weight)
     with torch.autocast(rebuilt.code.device.type, enabled=False):
-        # Multiplications over a whole step, each way.
+        # Take the way that needs fewer multiplications, forward and back together.
         if isinstance(target, SparseMatrix) and 3 * width * (features + rows) < 5 * rows * features:
             dot, squared_norm = _products_without_decoding(rebuilt, target)
             target_squared_norm = target.pattern.row_sums(target.values.square())
@@ -40,6 +40,8 @@ def _products_without_decoding(
 ) -> tuple[Tensor, Tensor]:
     """Each rebuilt row's product with its target and with itself, all at the hidden width."""
     code, weight, bias = rebuilt.code, rebuilt.weight, rebuilt.bias
+    assert weight is not None
+    assert bias is not None
     dot = ((target @ weight) * code).sum(1) + (target @ bias[:, None]).squeeze(1)
     return dot, _SquaredNorms.apply(code, weight) + 2 * (code @ (bias @ weight)) + bias @ bias
 

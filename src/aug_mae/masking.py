@@ -5,11 +5,11 @@ from functools import cached_property
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from aug_mae.nn.features import Linear, Mixture, Rows
-from aug_mae.nn.graph import PreparedBatch
-from aug_mae.nn.sparse import Pattern, SparseMatrix
-from aug_mae.nn.stack import Stack
+from aug_mae.nn.adapter import output_width, run_network
+from aug_mae.ops.rows import Linear, Mixture, Rows
+from aug_mae.ops.sparse import Pattern, SparseMatrix
 
 _LOGIT_GUARD = 1e-6
 
@@ -17,13 +17,14 @@ _LOGIT_GUARD = 1e-6
 class MaskGenerator(nn.Module):
     """A GNN that gives each node a probability of being hidden."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: nn.Module, in_features: int) -> None:
         super().__init__()
         self.stack = stack
-        self.head = Linear(stack.out_features, 1)
+        self.head = Linear(output_width(stack, in_features, "generator"), 1)
 
-    def forward(self, batch: PreparedBatch) -> Tensor:
-        return self.head(self.stack(batch.features, batch.adjacency)).squeeze(1).sigmoid()
+    def forward(self, batch: Data) -> Tensor:
+        hidden = run_network(self.stack, batch.features, batch.adjacency)
+        return self.head(hidden).squeeze(1).sigmoid()
 
 
 @dataclass(eq=False)

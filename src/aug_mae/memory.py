@@ -2,22 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
-import torch
 
 from aug_mae.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def total_bytes(device: torch.device | None = None) -> int:
+def total_bytes(device: Any = None) -> int:
     """The whole memory, not the free part, so that a choice made from it can be repeated."""
     if device is not None and device.type == "cuda":
+        import torch  # Only here, so that reading files needs none.
+
         return torch.cuda.get_device_properties(device).total_memory
     total = psutil.virtual_memory().total
     for limit in _CONTAINER_LIMITS:

@@ -1,4 +1,4 @@
-"""One small JSON file for each finished run."""
+"""A record of each finished run: a line of a study's JSONL file, or a JSON file in a folder."""
 
 import hashlib
 import json
@@ -10,10 +10,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from aug_mae import __version__, recipes
 from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, first_line
-from aug_mae.run_folder import RunFolder, require_known_version
+from aug_mae.io.run_folder import RunFolder, require_known_version
+
+Record = dict[str, Any]
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("torch", "lightning", "torch-geometric", "scikit-learn")
@@ -47,16 +51,11 @@ class Variant:
         stem = re.sub(r"[^\w.]+", "-", self.name).strip("-")[:80]
         return f"{stem}-{hashlib.sha256(settings.encode()).hexdigest()[:6]}"
 
-    def record_path(self, folder: Path, seed: int) -> Path:
-        return folder / self.key / f"seed-{seed}.json"
 
-
-def write_record(
-    path: Path, variant: Variant, run: RunFolder, threads: int, seconds: float
-) -> None:
+def make_record(variant: Variant, run: RunFolder, threads: int, seconds: float) -> Record:
     config, scores = recipes.flatten(run.read_config()), run.read_results()
     del scores["format_version"]
-    record = {
+    return {
         "format_version": FORMAT_VERSION,
         "name": variant.name,
         "key": variant.key,
@@ -73,19 +72,41 @@ def write_record(
         },
         "config": {k: v for k, v in config.items() if v is not None and k not in _PATHS},
     }
-    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
-    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def is_study(place: Path) -> bool:
+    return place.suffix == ".jsonl"
+
+
+def write_record(place: Path, record: Record) -> None:
+    if not is_study(place):
+        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
+        path = place / record["key"] / f"seed-{record['seed']}.json"
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        return
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(place.with_name(f".{place.name}.lock")):  # Runs may finish together.
+        earlier = place.read_text(encoding="utf-8").splitlines() if place.exists() else []
+        write_text(place, "\n".join([*earlier, json.dumps(record), ""]))
+
+
+def read_records(place: Path) -> list[Record]:
+    """Those of one study, or all in a folder, by variant and seed."""
+    paths = [place] if is_study(place) else [*place.glob("*/seed-*.json"), *place.glob("*.jsonl")]
+    records = [record for path in paths if path.exists() for record in _read(path)]
+    return sorted(records, key=lambda record: (record["key"], record["seed"]))
+
+
+def _read(path: Path) -> list[Record]:
+    content = path.read_bytes()
     try:
-        record = json.loads(path.read_bytes())
-        require_known_version(record["format_version"], str(path))
-    except InputError:
-        raise
+        records = list(map(json.loads, content.splitlines() if is_study(path) else [content]))
+        versions = [record["format_version"] for record in records if record["key"]]
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a record ({first_line(error)}). Delete it.") from error
-    return record
+        raise InputError(f"{path} holds no records ({first_line(error)}). Move it.") from error
+    for found in versions:
+        require_known_version(found, str(path))
+    return records
 
 
 def hardware() -> str:

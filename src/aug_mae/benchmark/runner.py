@@ -10,8 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from aug_mae.benchmark.records import Variant, write_record
-from aug_mae.run_folder import RunFolder
+from aug_mae.benchmark.records import Variant, make_record, read_records, write_record
+from aug_mae.io.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,8 @@ class Runner:
 
     def run(self, variants: list[Variant], seeds: list[int]) -> int:
         """Returns the number of runs that failed."""
-        missing = [
-            (variant, seed)
-            for variant in variants
-            for seed in seeds
-            if not variant.record_path(self.records, seed).exists()
-        ]
+        done = {(record["key"], record["seed"]) for record in read_records(self.records)}
+        missing = [(v, seed) for v in variants for seed in seeds if (v.key, seed) not in done]
         log.info("%d of %d runs are still to do.", len(missing), len(variants) * len(seeds))
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
@@ -51,9 +47,7 @@ class Runner:
                 log.warning("%s, seed %d, failed: %s", variant.name, seed, failure)
             return False
         seconds = max(time.monotonic() - started, folder.read_results()["train/seconds"])
-        write_record(
-            variant.record_path(self.records, seed), variant, folder, self.threads, seconds
-        )
+        write_record(self.records, make_record(variant, folder, self.threads, seconds))
         if not self.keep_runs:
             shutil.rmtree(folder.path)
         log.info("%s, seed %d, finished in %.0f s.", variant.name, seed, seconds)
@@ -73,7 +67,7 @@ class Runner:
                 return "stopped"
             process = subprocess.Popen(
                 command,
-                env=os.environ | threads,
+                env=os.environ | threads | _wandb_labels(variant, seed),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -87,3 +81,14 @@ class Runner:
             if errors
             else f"status {process.returncode}"
         )
+
+
+def _wandb_labels(variant: Variant, seed: int) -> dict[str, str]:
+    """W&B reads these, whichever logger starts its run. A variant's seeds form one group."""
+    tags = [os.environ.get("WANDB_TAGS"), "benchmark", variant.path.stem, variant.label]
+    return {
+        "WANDB_RUN_GROUP": variant.name[:128],
+        "WANDB_JOB_TYPE": "benchmark",
+        "WANDB_NAME": f"{variant.name[:100]}, seed {seed}",
+        "WANDB_TAGS": ",".join(tag[:64] for tag in tags if tag),
+    }

@@ -20,6 +20,8 @@ class AlphaSchedule(Callback):
         exponent: Below 1, masks get hard sooner (eta).
     """
 
+    config_section = "alpha"
+
     def __init__(self, start: float = 0.0, end: float = 1.0, exponent: float = 1.0) -> None:
         require_range("alpha.start", start, 0, 1)
         require_range("alpha.end", end, 0, 1)

@@ -1,5 +1,6 @@
 """Checkpoints by elapsed time, at the end, and on a signal."""
 
+import os
 import signal
 import threading
 import time
@@ -12,18 +13,20 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from aug_mae import compat
 from aug_mae.atomic import WriteError, remove_leftovers
-from aug_mae.callbacks.inference import on_rank_zero
-from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
+from aug_mae.checkpoint import read_checkpoint, write_checkpoint
 from aug_mae.errors import require_range
+from aug_mae.inference.embedding import on_rank_zero, publish
 
 
 class Interrupted(BaseException):
     """A signal stopped the run, after a checkpoint was saved."""
 
-    def __init__(self, signal_number: int) -> None:
+    def __init__(self, signal_number: int, checkpoint: Path, is_first_process: bool) -> None:
         super().__init__(signal.Signals(signal_number).name)
-        self.signal_number = signal_number
+        self.signal_number, self.checkpoint = signal_number, checkpoint
+        self.is_first_process = is_first_process
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -51,7 +54,7 @@ class RunCheckpoint(Checkpoint):
     """Saves only between steps, so never between the generator's update and the autoencoder's.
 
     The first SIGTERM or Ctrl-C on any rank saves and raises `Interrupted` on all of them. A second
-    Ctrl-C stops at once.
+    Ctrl-C stops at once. In a SLURM job, SIGUSR1 acts like SIGTERM.
 
     Args:
         every_seconds: Time between saves.
@@ -61,8 +64,6 @@ class RunCheckpoint(Checkpoint):
         require_range("checkpoint.every_seconds", every_seconds, 0)
         self.every_seconds = every_seconds
         self.path = Path("checkpoints/last.ckpt")
-        self.config: dict[str, Any] = {}
-        self.seconds = 0.0
         self._io = AtomicCheckpointIO()
         self._signal = 0
         self._previous_handlers: dict[signal.Signals, Any] = {}
@@ -75,13 +76,15 @@ class RunCheckpoint(Checkpoint):
         if trainer.is_global_zero:
             remove_leftovers(self.path)
         self._saved_at = time.monotonic()
+        requeue = [signal.SIGUSR1] if "SLURM_JOB_ID" in os.environ else []
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
+            for number in (signal.SIGTERM, signal.SIGINT, *requeue):
                 self._previous_handlers[number] = signal.signal(number, self._note_signal)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         # After an epoch's last step, wait for its end: the metrics are logged there.
-        if trainer.fit_loop.epoch_loop.batch_progress.current.ready < trainer.num_training_batches:
+        done = compat.batches_done(trainer)[0]
+        if done < trainer.num_training_batches and done % trainer.accumulate_grad_batches == 0:
             self._at_boundary(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -90,9 +93,7 @@ class RunCheckpoint(Checkpoint):
             self._at_boundary(trainer, force=is_last)
         except Interrupted:
             # Lightning would log the epoch only after this hook, and a resumed run starts later.
-            connector, step = trainer._logger_connector, trainer.fit_loop.epoch_loop.total_batch_idx
-            epoch = {"epoch": torch.tensor(trainer.current_epoch)}
-            connector.log_metrics({**connector.metrics["log"], **epoch}, step)
+            publish(trainer, compat.pending_epoch_metrics(trainer), trainer.current_epoch)
             raise
         if is_last:
             self._restore_handlers()
@@ -109,19 +110,11 @@ class RunCheckpoint(Checkpoint):
     def on_exception(self, *_: Any) -> None:
         self._restore_handlers()
 
-    def on_save_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        checkpoint.setdefault(KEY, {}).update(config=self.config, seconds=self.seconds)
-
-    def on_load_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        self.seconds = checkpoint[KEY].get("seconds", 0.0)
-
     def _note_signal(self, number: int, frame: FrameType | None) -> None:
         if self._signal == number == signal.SIGINT:
-            raise KeyboardInterrupt
+            raise SystemExit(
+                128 + number
+            )  # Lightning would turn a KeyboardInterrupt into status 1.
         self._signal = number
 
     def _restore_handlers(self) -> None:
@@ -137,12 +130,10 @@ class RunCheckpoint(Checkpoint):
         if number or is_due or force:
             self._save(trainer)
         if number:
-            raise Interrupted(number)
+            raise Interrupted(number, self.path, trainer.is_global_zero)
 
     def _save(self, trainer: Trainer) -> None:
-        now = time.monotonic()
-        self.seconds += now - self._saved_at
-        self._saved_at, self._saved_step = now, trainer.global_step
+        self._saved_at, self._saved_step = time.monotonic(), trainer.global_step
         self._io.defers_errors = True
         trainer.save_checkpoint(self.path)
         self._io.defers_errors = False

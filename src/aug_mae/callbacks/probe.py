@@ -8,19 +8,20 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from aug_mae.callbacks.inference import (
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError, require_count, require_range
+from aug_mae.evaluation.probe import ProbeSettings
+from aug_mae.inference.embedding import (
     embed_for_scoring,
-    is_due,
+    embed_graph,
+    embeddings,
     model_and_data,
     on_rank_zero,
     publish,
 )
-from aug_mae.callbacks.scoring import Scorer, require_scorable
-from aug_mae.checkpoint import KEY
-from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError, require_count, require_range
-from aug_mae.evaluation.probe import ProbeSettings
+from aug_mae.inference.scoring import Scorer, pooled_features, require_scorable
 from aug_mae.methods import Method
+from aug_mae.summary import with_source
 
 
 class LinearProbe(Callback):
@@ -33,11 +34,14 @@ class LinearProbe(Callback):
         lr: The linear layer's learning rate.
         weight_decay: Its weight decay.
         epochs: Its epochs.
-        every_n_epochs: Also score the validation split this often during training. 0 never does.
+        every_n_epochs: Run Lightning's validation loop this often during training. With 0 it runs
+            at the Trainer's own interval, if that was set or some callback monitors a `val/` score.
         clustering: Also score k-means clusters against the labels.
         baselines: Also score the raw features and the untrained encoder, at the end.
         score_test: Turn off while choosing settings, to leave the test split unseen.
     """
+
+    config_section = "probe"
 
     def __init__(
         self,
@@ -54,7 +58,13 @@ class LinearProbe(Callback):
         require_count("probe.epochs", epochs)
         require_count("probe.every_n_epochs", every_n_epochs, 0)
         self.settings = ProbeSettings(lr, weight_decay, epochs)
-        self.every_n_epochs, self.clustering = every_n_epochs, clustering
+        self.lr, self.weight_decay, self.epochs, self.clustering = (
+            lr,
+            weight_decay,
+            epochs,
+            clustering,
+        )
+        self.every_n_epochs = self.validation_interval = every_n_epochs
         self.baselines, self.score_test = baselines, score_test
         self.scores: dict[str, float] = {}
         self._untrained: dict[str, Tensor] | None = None
@@ -66,20 +76,15 @@ class LinearProbe(Callback):
             return
         if graph.labels is not None:
             require_scorable(graph)
-        if self.clustering and (graph.labels is None or graph.labels.ndim > 1):
+        if self.clustering and not graph.has_classes:
             raise InputError("probe.clustering needs one label for each example. Turn it off.")
         if stage == "fit":
             self._is_scored = False
             weights = model_and_data(trainer)[0].encoder.state_dict()
             self._untrained = {name: value.cpu().clone() for name, value in weights.items()}
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if is_due(trainer, self.every_n_epochs):
-            pl_module.log_dict(self._evaluate(trainer, ("val",), baselines=False), sync_dist=True)
-
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        parts = ("val", "test") if self.score_test else ("val",)
-        self.scores, self._is_scored = self._evaluate(trainer, parts, self.baselines), True
+        self.scores, self._is_scored = self._evaluate(trainer, None, self.baselines), True
         publish(trainer, self.scores)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -89,6 +94,8 @@ class LinearProbe(Callback):
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn == "validate":
             self._report(trainer, pl_module, "val")
+        elif not trainer.sanity_checking:
+            pl_module.log_dict(self._evaluate(trainer, ("val",), False), sync_dist=True)
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._report(trainer, pl_module, "test")
@@ -99,31 +106,41 @@ class LinearProbe(Callback):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._untrained = state_dict["untrained_encoder"]
 
+    def take_untrained_from(self, saved: dict[str, Any]) -> None:
+        """Take a checkpoint's starting weights, if it has them."""
+        self._untrained = (
+            saved.get("callbacks", {}).get(self.state_key, {}).get("untrained_encoder")
+        )
+
+    def score(
+        self,
+        model: Method,
+        data: BaseDataModule,
+        parts: tuple[str, ...] | None = None,
+        baselines: bool = True,
+    ) -> dict[str, float]:
+        """By default on the validation split and, unless `score_test` is off, the test split."""
+        if data.graph.labels is None and data.held_out_links is None:
+            return {}
+        parts = parts or (("val", "test") if self.score_test else ("val",))
+        scorer = Scorer(data, parts, self.settings, self.clustering, model.device)
+        with torch.inference_mode(False):
+            scores = scorer(embed_for_scoring(model, data, embeddings(model, data)).numpy())
+            if baselines:
+                scores |= with_source(
+                    "raw", scorer(pooled_features(data.graph, model.pooling), True)
+                )
+            if baselines and self._untrained is not None:
+                scores |= with_source("untrained", scorer(self._embed_untrained(model, data)))
+        return scores
+
+    def _evaluate(self, trainer: Trainer, *options: Any) -> dict[str, float]:
+        return on_rank_zero(trainer, lambda: self.score(*model_and_data(trainer), *options))
+
     def _report(self, trainer: Trainer, pl_module: LightningModule, part: str) -> None:
         scores = self._evaluate(trainer, (part,), self.baselines)
         self.scores = {name: value for name, value in scores.items() if name.startswith(part)}
         pl_module.log_dict(self.scores, sync_dist=True)
-
-    def _evaluate(
-        self, trainer: Trainer, parts: tuple[str, ...], baselines: bool
-    ) -> dict[str, float]:
-        model, data = model_and_data(trainer)
-        if data.graph.labels is None and data.held_out_links is None:
-            return {}
-
-        return on_rank_zero(trainer, lambda: self._score(model, data, parts, baselines))
-
-    def _score(
-        self, model: Method, data: BaseDataModule, parts: tuple[str, ...], baselines: bool
-    ) -> dict[str, float]:
-        scorer = Scorer(data, parts, self.settings, self.clustering, model.device)
-        with torch.inference_mode(False):
-            scores = scorer(embed_for_scoring(model, data).numpy())
-            if baselines:
-                scores |= _named("raw", scorer(data.graph.pooled_features(model.pooling), True))
-            if baselines and self._untrained is not None:
-                scores |= _named("untrained", scorer(self._embed_untrained(model, data)))
-        return scores
 
     def _embed_untrained(self, model: Method, data: BaseDataModule) -> np.ndarray:
         assert self._untrained is not None
@@ -131,21 +148,6 @@ class LinearProbe(Callback):
         try:
             model.encoder = copy.deepcopy(trained)
             model.encoder.load_state_dict(self._untrained)
-            return embed_for_scoring(model, data).numpy()
+            return embed_for_scoring(model, data, embed_graph(model, data, data.graph)).numpy()
         finally:
             model.encoder = trained
-
-
-def score_checkpoint(
-    saved: dict[str, Any], model: Method, data: BaseDataModule
-) -> dict[str, float]:
-    """The scores on labelled `data`, by the probe that the checkpoint's run had."""
-    require_scorable(data.graph)
-    probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
-    if state := saved.get("callbacks", {}).get(probe.state_key):
-        probe.load_state_dict(state)
-    return probe._score(model, data, ("val", "test"), baselines=True)
-
-
-def _named(baseline: str, scores: dict[str, float]) -> dict[str, float]:
-    return {name.replace("/", f"/{baseline}_"): value for name, value in scores.items()}

@@ -7,6 +7,9 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm.auto import tqdm
 
+from aug_mae import compat
+from aug_mae.methods.schedule import planned_epochs
+
 _SHOWN = ("train/loss", "val/accuracy", "val/micro_f1")
 
 
@@ -23,11 +26,11 @@ class RunProgress(ProgressBar):
         self._enabled = True
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        total = self.total_train_batches * (trainer.max_epochs or 0)
+        total = self.total_train_batches * planned_epochs(trainer)
         self._bar = tqdm(
             desc="Training",
             total=total if 0 < total < float("inf") else None,
-            initial=trainer.fit_loop.epoch_loop.batch_progress.total.completed,
+            initial=compat.batches_done(trainer)[1],
             unit="step",
             disable=not self._enabled,
             mininterval=0.2 if sys.stderr.isatty() else 10,  # A log file keeps every update.
@@ -37,7 +40,7 @@ class RunProgress(ProgressBar):
         if self._bar is not None:
             metrics = trainer.callback_metrics
             shown = [f"{name} {metrics[name]:.3f}" for name in _SHOWN if name in metrics]
-            epoch = f"epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
+            epoch = f"epoch {trainer.current_epoch + 1}/{planned_epochs(trainer)}"
             self._bar.set_postfix_str(", ".join([epoch, *shown]), refresh=False)
             self._bar.update()
 

@@ -5,11 +5,12 @@ import signal
 from pathlib import Path
 
 from aug_mae.atomic import require_writable, write_text
-from aug_mae.benchmark.records import Variant, read_record
+from aug_mae.benchmark.records import Variant, is_study, read_records
 from aug_mae.benchmark.runner import Runner
-from aug_mae.benchmark.table import results_table
+from aug_mae.benchmark.tabulation import results_table
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import AugMAEError, InputError, require_count
+from aug_mae.io.guard import require_replaceable
 
 
 def build_parser() -> CommandParser:
@@ -26,7 +27,7 @@ def build_parser() -> CommandParser:
         "--out",
         type=Path,
         default=Path("runs/benchmark"),
-        help="folder of the records and table.md",
+        help="a folder for the records and table.md, or one .jsonl file for the records alone",
     )
     add("--runs", type=Path, help="folder of the runs in progress (default: runs/ in --out)")
     add("--keep_runs", action="store_true", help="keep each run's folder, as for a report")
@@ -48,11 +49,17 @@ def main(args: list[str]) -> None:
             raise InputError(f"--set takes KEY=VALUE, such as model.mask_rate=0.6; got {change}")
     asked = (Variant(recipe, tuple(options.set), options.label) for recipe in options.recipes)
     variants = list({variant.key: variant for variant in asked}.values())
-    require_writable(options.out / "table.md")
+    table_path = None if is_study(options.out) else options.out / "table.md"
+    if table_path is None:
+        require_writable(options.out)
+    else:
+        require_replaceable(table_path, b"| recipe | validation |", "Choose another --out.")
 
     failures = 0
     if variants:
-        runs = options.runs or options.out / "runs"
+        runs = (
+            options.runs or (Path("runs/benchmark") if table_path is None else options.out) / "runs"
+        )
         runner = Runner(options.out, runs, options.jobs, threads, options.keep_runs)
         seeds = list(range(options.first_seed, options.first_seed + options.seeds))
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -61,10 +68,11 @@ def main(args: list[str]) -> None:
         finally:
             signal.signal(signal.SIGTERM, previous)
 
-    records = [read_record(path) for path in sorted(options.out.glob("*/seed-*.json"))]
+    records = read_records(options.out)
     if records:
         table = results_table(records)
-        write_text(options.out / "table.md", f"{table}\n")
+        if table_path is not None:
+            write_text(table_path, f"{table}\n")
         print(table)
     if failures:
         raise AugMAEError(f"{failures} runs failed. The same command tries them again.")

@@ -1,17 +1,14 @@
 """Embed your own graph. A column is named by its header or its position (0, -1)."""
 
 import argparse
-import json
 import logging
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aug_mae import recipes
 from aug_mae.cli.parser import CommandParser
-from aug_mae.data.output_path import require_output
 from aug_mae.errors import InputError, require_optional_counts, require_range
+from aug_mae.io import guard
 
 if TYPE_CHECKING:
     from aug_mae.data.base_module import BaseDataModule
@@ -22,9 +19,9 @@ log = logging.getLogger(__name__)
 _FILES = ("edges", "nodes", "features")
 _READING = (
     *(*_FILES, "source", "target", "weight", "id", "label", "split", "graph_id", "ignore"),
-    *("directed", "structure", "header", "decimal", "seed"),
+    *("directed", "structure", "header", "decimal", "seed", "mode"),
 )
-_TRAINING = ("epochs", "dim", "run_dir", "config", "directed", "structure")
+_TRAINING = ("epochs", "dim", "run_dir", "config", "directed", "structure", "warm_start", "mode")
 
 
 def build_parser() -> CommandParser:
@@ -51,6 +48,8 @@ def build_parser() -> CommandParser:
 
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, help="embed with this trained model, and train nothing")
+    add("--warm_start", metavar="CHECKPOINT", help="start the training from this model")
+    add("--mode", help="train on the full graph, or sampled (default: auto)")
     add("--directed", action="store_true", default=None, help="keep the edges' direction")
     add("--structure", action=either_way, help="features from the edges (default: if no others)")
     add("--dim", type=int, help="width of the embeddings")
@@ -67,28 +66,28 @@ def main(args: list[str]) -> None:
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
     model, data = (_train if options.checkpoint is None else _restore)(options, reading)
 
-    from aug_mae.callbacks.inference import embed_graph, reconstruction_errors
-    from aug_mae.data.output import write_embeddings
+    from aug_mae.inference.embedding import embeddings, reconstruction_errors
+    from aug_mae.io.output import write_embeddings
 
     errors = reconstruction_errors(model, data).numpy() if options.errors else None
-    write_embeddings(options.out, embed_graph(model, data, data.graph).numpy(), data.graph, errors)
+    write_embeddings(options.out, embeddings(model, data).numpy(), data.graph.examples(), errors)
 
 
 def _check(options: argparse.Namespace) -> None:
     """All that can be refused before torch is imported."""
     options.out = options.out.expanduser()
-    for name in _FILES:
-        if (given := getattr(options, name)) is None:
-            continue
-        if not (path := Path(given).expanduser()).exists() or path.is_dir():
-            raise InputError(f"There is no file {given}, which --{name} names. Check the path.")
-        if options.out.exists() and options.out.samefile(path):
-            raise InputError(f"--out would replace the --{name} file {given}. Choose another.")
-    require_output(options.out)
+    options.config = options.config and [str(recipes.find(name)) for name in options.config]
+    named = {
+        name: getattr(options, name) for name in (*_FILES, "checkpoint", "warm_start", "config")
+    }
+    inputs = guard.files_by_option(named)
+    for name, path in inputs:
+        if name in _FILES and not path.exists():
+            raise InputError(f"There is no file {path}, which --{name} names. Check the path.")
+    guard.require_suffix("out", options.out)
+    guard.require_outputs({"out": options.out}, inputs, options.run_dir and Path(options.run_dir))
     require_optional_counts({"--dim": options.dim, "--epochs": options.epochs})
     require_range("--seed", options.seed or 0, 0, 2**32 - 1)
-    if options.run_dir and options.out.resolve() == Path(options.run_dir, "metrics.csv").resolve():
-        raise InputError("--out would replace the run's metrics.csv. Choose another.")
     for name in _TRAINING if options.checkpoint else ():
         if getattr(options, name) is not None:
             raise InputError(
@@ -100,50 +99,49 @@ def _train(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     """`aug-mae fit` with the default recipe."""
-    overlays = [recipes.find(name) for name in options.config or []]
-    for overlay in overlays:
-        recipes.read(overlay)
+    for overlay in options.config or []:
+        recipes.read(Path(overlay))
     recipe = recipes.embedding_recipe(options.graph_id is not None, options.dim)
     recipe["data"]["init_args"] |= {name: v for name, v in reading.items() if name != "seed"}
-    flags = {"trainer.max_epochs": "epochs", "seed_everything": "seed", "run_dir": "run_dir"}
-    given = {
-        flag: value for flag, name in flags.items() if (value := getattr(options, name)) is not None
-    }
-    first, last = (json.dumps(config, ensure_ascii=False) for config in (recipe, given))
-    args = [f"--config={config}" for config in (first, *overlays, last)]
+    flags = {"trainer.max_epochs": options.epochs, "seed_everything": options.seed}
+    flags |= {"run_dir": options.run_dir, "warm_start": options.warm_start}
+    given = {flag: value for flag, value in flags.items() if value is not None}
 
-    from aug_mae.cli.lightning_cli import Stopped, run
+    from aug_mae.cli.fit import fit, read_options
+    from aug_mae.run.resume import stored_options
 
-    try:
-        program = run("fit", args)
-    except Stopped as stop:
-        words = ["--ckpt_path", str(stop.checkpoint), "--out", str(options.out)]
-        print(
-            f"Then write the embeddings with:\naug-mae predict {shlex.join(words)}", file=sys.stderr
-        )
-        raise
-    if not program.trainer.is_global_zero:
+    if options.warm_start is not None:
+        recipe |= stored_options(Path(options.warm_start).expanduser(), ("model",))
+    overlays = [f"--config={path}" for path in options.config or []]
+    run = fit(read_options("fit", [recipe, *overlays, given]), ["--out", str(options.out)])
+    if not run.trainer.is_global_zero:
         raise SystemExit(0)
-    return program.model.to(program.trainer.strategy.root_device), program.datamodule
+    return run.model, run.data
 
 
 def _restore(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
-    from aug_mae.callbacks.probe import score_checkpoint
+    from aug_mae.callbacks.probe import LinearProbe
     from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.data.file_module import FileDataModule
-    from aug_mae.memory import default_device
+    from aug_mae.inference.embedding import default_device
+    from aug_mae.inference.scoring import require_scorable
     from aug_mae.methods.base import restore_method
+    from aug_mae.run.resume import training_files
     from aug_mae.summary import score_table
 
     saved = read_checkpoint(options.checkpoint.expanduser())
+    guard.require_outputs({"out": options.out}, training_files(saved))
     model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
     seed = {} if options.seed is None else {"seed": options.seed}
     data.load_state_dict(saved[KEY]["data"] | seed)
     data.mode = "auto"  # The new graph may be of another size.
-    data.require_room_for(model.encoder.out_features)
+    data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)
     if options.label is not None:
-        log.info(score_table(score_checkpoint(saved, model, data)))
+        require_scorable(data.graph)
+        probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
+        probe.take_untrained_from(saved)
+        log.info(score_table(probe.score(model, data, ("val", "test"))))
     return model, data

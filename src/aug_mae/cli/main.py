@@ -3,13 +3,15 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 
 from aug_mae import __version__, recipes
-from aug_mae.errors import AugMAEError, InputError, first_line, suggestion
+from aug_mae.cli.flags import as_flags
+from aug_mae.errors import AugMAEError, InputError, first_line, is_out_of_memory, suggestion
 
-LIGHTNING_COMMANDS = ("fit", "validate", "test", "predict")
+LIGHTNING_COMMANDS = ("fit", "finetune", "validate", "test", "predict")
 OWN_COMMANDS = ("embed", "report", "benchmark")
 
 HELP = """\
@@ -20,6 +22,7 @@ Self-supervised graph embeddings by AUG-MAE.
 commands:
   embed      embed your own graph:     aug-mae embed --edges edges.csv --out embeddings.csv
   fit        pretrain and score:       aug-mae fit --config digits
+  finetune   train a checkpoint further on labels
   validate   score a checkpoint on the validation split
   test       score a checkpoint on the test split
   predict    write a checkpoint's embeddings
@@ -31,16 +34,20 @@ commands:
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command. A fault that the user can mend ends in one line and exit status 1."""
-    handler = _Console()
+    args = list(sys.argv[1:] if args is None else args)
+    spell = partial(as_flags, command=args[0] if args else "")
+    handler = _Console(spell)
     logger = logging.getLogger("aug_mae")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        _dispatch(list(sys.argv[1:] if args is None else args))
+        _dispatch(args)
     except AugMAEError as error:
-        _fail(str(error), error)
-    except MemoryError as error:
-        _fail("Out of memory. Try --data.mode sampled, or a smaller data.batch_size.", error)
+        _fail(spell(str(error)), error)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        _fail(spell("Out of memory. Try `mode='sampled'`, or a smaller `batch_size`."), error)
     except OSError as error:
         _fail(f"{error.filename or 'A file'} cannot be used: {first_line(error)}.", error)
     except KeyboardInterrupt:
@@ -59,9 +66,7 @@ def _dispatch(args: list[str]) -> None:
         import_module(f"aug_mae.cli.{command}").main(options)
     elif command in LIGHTNING_COMMANDS:
         options = _resolve_configs(options)
-        from aug_mae.cli.lightning_cli import run
-
-        run(command, options)
+        import_module("aug_mae.cli.fit").main(command, options)
     else:
         known = (*OWN_COMMANDS, *LIGHTNING_COMMANDS)
         raise InputError(
@@ -99,10 +104,14 @@ def _fail(message: str, error: BaseException) -> None:
 class _Console(logging.Handler):
     """Notes to standard output and warnings to standard error, from one process only."""
 
+    def __init__(self, spell: Callable[[str], str]) -> None:
+        super().__init__()
+        self.spell = spell
+
     def emit(self, record: logging.LogRecord) -> None:
         if _is_first_process():
             is_warning = record.levelno >= logging.WARNING
-            text = f"Warning: {record.getMessage()}" if is_warning else record.getMessage()
+            text = "Warning: " * is_warning + self.spell(record.getMessage())
             stream = sys.stderr if is_warning else sys.stdout
             encoding = stream.encoding or "utf-8"
             print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)

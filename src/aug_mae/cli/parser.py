@@ -15,5 +15,7 @@ class CommandParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         unknown = re.search(r"unrecognized arguments: (\S+)", message)
-        hint = suggestion(unknown[1], self._option_string_actions) if unknown else ""
+        hint = (
+            suggestion(unknown[1], re.findall(r"--[\w-]+", self.format_help())) if unknown else ""
+        )
         raise InputError(f"{message}.{hint} See {self.prog} --help.")

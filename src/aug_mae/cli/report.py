@@ -7,7 +7,8 @@ from pathlib import Path
 from aug_mae.atomic import atomic_write, require_writable, write_text
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import InputError
-from aug_mae.run_folder import RunFolder
+from aug_mae.io import guard
+from aug_mae.io.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +38,22 @@ def main(args: list[str]) -> None:
     for path in paths:
         RunFolder(path).read_results()
     out = options.out or paths[0] / ("report.html" if len(paths) == 1 else "comparison.html")
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out {out} must end in .html")
-    require_writable(out)
+    guard.require_suffix("out", out, (".html", ".htm"))
+    guard.require_outputs({"out": out}, [("run", file) for file in guard.run_files(paths)])
+    if options.out is None:
+        guard.require_replaceable(out, b"aug-mae report", "Name the page with --out.")
     if options.figures:
         require_writable(options.figures / "map.png")
 
     from aug_mae.report.finished_run import FinishedRun
-    from aug_mae.report.gallery import exhibits
+    from aug_mae.report.gallery import PNG_SIGNATURE, exhibits
     from aug_mae.report.page import render_page
 
     runs = [FinishedRun(path, name) for path, name in zip(paths, names, strict=True)]
     drawn = exhibits(runs)
+    for exhibit in drawn if options.figures else ():
+        path = options.figures / f"{exhibit.name}.png"
+        guard.require_replaceable(path, PNG_SIGNATURE, "Choose another folder for --figures.")
     write_text(out, render_page(runs, drawn))
     for exhibit in drawn if options.figures else ():
         with atomic_write(options.figures / f"{exhibit.name}.png") as file:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.data.graph import Graph
-from aug_mae.data.own.files import read_graph
-from aug_mae.data.own.numbers import Decimal
-from aug_mae.data.own.roles import ColumnName, Roles
-from aug_mae.data.own.schema import Schema, apply_schema, fit_schema
 from aug_mae.errors import InputError, require_choice
+from aug_mae.features.files import read_graph
+from aug_mae.features.roles import ColumnName, Roles
+from aug_mae.features.schema import Schema, apply_schema, fit_schema
+from aug_mae.graph import Graph
+from aug_mae.io.numbers import Decimal
 
 # What new data for a trained model most likely shares with the old.
 _REMEMBERED_ROLES = ("source", "target", "id", "weight", "graph_id")
@@ -77,7 +77,6 @@ class FileDataModule(BaseDataModule):
         return apply_schema(self.schema, raw, self.seed)
 
     def read_no_labels(self) -> None:
-        """For a trained model: its schema names the features, so new files need no more."""
         self.roles = replace(self.roles, label=None, split=None, ignore=())
 
     def state_dict(self) -> dict[str, Any]:
@@ -92,6 +91,11 @@ class FileDataModule(BaseDataModule):
                 "encoding for these. Train a model on them with aug-mae embed."
             )
         super().load_state_dict(state_dict)
+        self.take_encoding(state_dict)
+
+    def take_encoding(self, state_dict: dict[str, Any]) -> None:
+        if not state_dict.get("schema"):
+            return
         if (schema := Schema.from_state(state_dict["schema"])) != self.schema:
             self.schema = schema
             self.forget_data()

@@ -3,26 +3,56 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 from lightning.pytorch import Trainer
+from torch.utils.data import DataLoader
 from torch_geometric.data import Data
 
+from aug_mae import compat
 from aug_mae.seeding import seeded
+
+Job = tuple[tuple[int, ...], np.ndarray]
 
 
 @dataclass(eq=False)
-class ShuffledLoader:
-    """Batches of examples `0 .. size - 1`, shared out among the Trainer's ranks.
+class OrderedLoader:
+    """Batches of the `examples` in order, each exactly once, on every rank."""
+
+    examples: np.ndarray
+    batch_size: int
+    collate: Callable[[np.ndarray], Data]
+    num_workers: int = 0
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.examples) / self.batch_size)
+
+    def __iter__(self) -> Iterator[Data]:
+        # As a generator, it reads the run's position only after a checkpoint has restored that.
+        jobs: Any = self.jobs()
+        if self.num_workers:
+            options: Any = {"num_workers": self.num_workers, "generator": torch.Generator()}
+            yield from DataLoader(jobs, None, collate_fn=_Collator(self.collate), **options)
+        else:
+            yield from map(_Collator(self.collate), jobs)
+
+    def jobs(self) -> list[Job]:
+        """For each batch, what seeds its random numbers, and its examples."""
+        starts = range(0, len(self.examples), self.batch_size)
+        return [((start,), self.examples[start : start + self.batch_size]) for start in starts]
+
+
+@dataclass(eq=False)
+class ShuffledLoader(OrderedLoader):
+    """Shares the examples out among the Trainer's ranks.
 
     An epoch takes every example once, or `max_batches` batches a rank if that is fewer. A few
     examples repeat when the ranks do not divide them, so that all ranks take the same steps.
     """
 
-    size: int
-    batch_size: int
-    collate: Callable[[np.ndarray], Data]
-    seed: int
+    seed: int = 0
     trainer: Trainer | None = None
     max_batches: int | None = None
 
@@ -31,36 +61,39 @@ class ShuffledLoader:
         return 1 if self.trainer is None else self.trainer.world_size
 
     def __len__(self) -> int:
-        batches = math.ceil(self.size / (self.batch_size * self.ranks))
+        batches = math.ceil(len(self.examples) / (self.batch_size * self.ranks))
         return min(batches, self.max_batches or batches)
 
-    def __iter__(self) -> Iterator[Data]:
-        # A generator reads the position at the first batch, after a checkpoint has restored it.
+    def jobs(self) -> list[Job]:
         rank = epoch = done = 0
         if self.trainer is not None:
             rank, epoch = self.trainer.global_rank, self.trainer.current_epoch
-            done = self.trainer.fit_loop.epoch_loop.batch_progress.current.ready
-        order = np.random.default_rng([self.seed, epoch]).permutation(self.size)
-        own = np.resize(order, math.ceil(self.size / self.ranks) * self.ranks)[rank :: self.ranks]
-        for index in range(done, len(self)):
-            with seeded(self.seed, rank, epoch, index):
-                batch = self.collate(own[index * self.batch_size : (index + 1) * self.batch_size])
-            yield batch
+            done = compat.batches_done(self.trainer)[0]
+        order = np.random.default_rng([self.seed, epoch]).permutation(self.examples)
+        own = np.resize(order, math.ceil(len(order) / self.ranks) * self.ranks)[rank :: self.ranks]
+        return [
+            ((self.seed, rank, epoch, index), own[index * self.batch_size :][: self.batch_size])
+            for index in range(done, len(self))
+        ]
 
 
-@dataclass(eq=False)
-class OrderedLoader:
-    """Batches of examples `0 .. size - 1` in order, each example exactly once, on every rank."""
-
-    size: int
-    batch_size: int
+@dataclass
+class _Collator:
     collate: Callable[[np.ndarray], Data]
 
+    def __call__(self, job: Job) -> Data:
+        with seeded(*job[0]):
+            return self.collate(job[1])
+
+
+class OneBatch:
+    """The same single batch each epoch. Lightning would take a list as several loaders."""
+
+    def __init__(self, batch: Data) -> None:
+        self.batch = batch
+
     def __len__(self) -> int:
-        return math.ceil(self.size / self.batch_size)
+        return 1
 
     def __iter__(self) -> Iterator[Data]:
-        for start in range(0, self.size, self.batch_size):
-            with seeded(start):
-                batch = self.collate(np.arange(start, min(start + self.batch_size, self.size)))
-            yield batch
+        yield self.batch

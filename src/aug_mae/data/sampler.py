@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 from torch_geometric.sampler import BaseSampler, NodeSamplerInput, SamplerOutput
 
-from aug_mae.data.graph import Graph, concatenated_ranges, to_tensor
+from aug_mae.arrays import concatenated_ranges
+from aug_mae.graph import Graph
 
 
 class NeighborSampler(BaseSampler):
@@ -17,17 +17,17 @@ class NeighborSampler(BaseSampler):
 
     The seeds come first among the nodes, and a node is expanded once, at the hop that finds it.
     The work depends on the size of the sample alone, whatever the degrees. Draws follow torch's
-    global generator. `edge` in the output indexes the adjacency's stored entries.
+    global generator. `edge` in the output indexes the graph's edges.
     """
 
-    def __init__(self, adjacency: sp.csr_array, fanouts: Sequence[int]) -> None:
-        self.adjacency = adjacency
+    def __init__(self, graph: Graph, fanouts: Sequence[int]) -> None:
+        self.sources, self.first_edges = graph.edge_index[0].numpy(), graph.first_edges
         self.fanouts = fanouts
-        self._local = np.full(adjacency.shape[0], -1, np.int64)
+        self._local = np.full(graph.num_nodes, -1, np.int64)
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> SamplerOutput:
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        offsets, local = self.adjacency.indptr, self._local
+        offsets, local = self.first_edges, self._local
         found = [index.node.numpy().astype(np.int64)]
         total = len(found[0])
         sources, targets, edges = [], [], []
@@ -37,7 +37,7 @@ class NeighborSampler(BaseSampler):
                 frontier = found[-1]
                 starts = offsets[frontier].astype(np.int64)
                 owners, entries = _draw_entries(starts, offsets[frontier + 1] - starts, fanout, rng)
-                neighbours = self.adjacency.indices[entries]
+                neighbours = self.sources[entries]
                 found.append(np.unique(neighbours[local[neighbours] < 0]))
                 local[found[-1]] = total + np.arange(len(found[-1]))
                 sources.append(local[neighbours])
@@ -83,10 +83,8 @@ class SampledBatches:
 
     def __init__(self, graph: Graph, fanouts: Sequence[int]) -> None:
         self.graph = graph
-        self.sampler = NeighborSampler(graph.adjacency, fanouts)
-        adjacency = graph.adjacency
-        self.counts = np.diff(adjacency.indptr)
-        self.degree = (adjacency.sum(1) if graph.is_weighted else self.counts).astype(np.float32)
+        self.sampler = NeighborSampler(graph, fanouts)
+        self.counts, self.degree = np.diff(graph.first_edges), graph.degrees
 
     def __call__(self, seeds: np.ndarray) -> Data:
         sample = self.sampler.sample_from_nodes(NodeSamplerInput(None, torch.from_numpy(seeds)))
@@ -94,12 +92,8 @@ class SampledBatches:
         # A sampled edge stands for those left out beside it. A node then weighs its neighbours
         # against its self-loop as it does on the whole graph, where it is embedded.
         stands_for = self.counts[nodes[targets]] / np.bincount(targets)[targets]
-        weights = stands_for * self.graph.adjacency.data[sample.edge.numpy()]
-        return Data(
-            x=to_tensor(self.graph.features[nodes]),
-            edge_index=torch.stack([sample.row, sample.col]),
-            edge_weight=torch.from_numpy(weights).float(),
-            full_degree=torch.from_numpy(self.degree[nodes]),
-            n_id=sample.node,
-            batch_size=len(seeds),
-        )
+        batch = self.graph.part(nodes, sample.edge.numpy(), sample.row.numpy(), targets)
+        batch.edge_weight = (torch.from_numpy(stands_for) * batch.get("edge_weight", 1)).float()
+        batch.full_degree = torch.from_numpy(self.degree[nodes])
+        batch.n_id, batch.batch_size = sample.node, len(seeds)
+        return batch

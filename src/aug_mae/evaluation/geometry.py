@@ -6,13 +6,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae import losses
+from aug_mae.arrays import sample_rows
 
 MAX_ROWS, MAX_PAIRS = 4096, 20_000
-
-
-def sample_rows(size: int, limit: int = MAX_ROWS) -> np.ndarray:
-    """The same sorted sample each time, so that a curve shows training and not the sampling."""
-    return np.sort(np.random.default_rng(0).choice(size, min(size, limit), replace=False))
 
 
 def same_label_pairs(labels: np.ndarray, count: int = MAX_PAIRS) -> np.ndarray:
@@ -43,12 +39,12 @@ def alignment(z: Tensor, pairs: np.ndarray) -> float:
 
 def uniformity(z: Tensor) -> float:
     """From 0 for a single point down to about -4 for rows spread over the sphere."""
-    return float(losses.uniformity(z[sample_rows(len(z))]))
+    return float(losses.uniformity(z[sample_rows(len(z), MAX_ROWS)]))
 
 
 def effective_rank(z: Tensor) -> float:
     """The exponential of the entropy of the singular values (Roy and Vetterli, 2007)."""
-    rows = z[sample_rows(len(z))].double()
+    rows = z[sample_rows(len(z), MAX_ROWS)].double()
     gram = rows.T @ rows if len(rows) > rows.shape[1] else rows @ rows.T
     singular = torch.linalg.eigvalsh(gram).clamp(min=0).sqrt()
     return float(torch.special.entr(singular / singular.sum().clamp(min=1e-30)).sum().exp())

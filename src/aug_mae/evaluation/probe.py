@@ -10,7 +10,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.classification import MulticlassAccuracy, MultilabelF1Score
 
-from aug_mae.nn.features import Linear, Rows
+from aug_mae.ops.rows import Linear, Rows
 from aug_mae.seeding import seeded
 
 BLOCK_ROWS = 2**16

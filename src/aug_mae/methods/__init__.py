@@ -5,6 +5,7 @@ from aug_mae.methods.base import Method
 from aug_mae.methods.bgrl import BGRL
 from aug_mae.methods.cca_ssg import CCASSG
 from aug_mae.methods.dgi import DGI
+from aug_mae.methods.fine_tune import FineTune
 from aug_mae.methods.grace import GRACE
 from aug_mae.methods.graphcl import GraphCL
 from aug_mae.methods.graphmae import GraphMAE
@@ -17,6 +18,7 @@ __all__ = [
     "DGI",
     "GRACE",
     "AugMAE",
+    "FineTune",
     "GraphCL",
     "GraphMAE",
     "InfoGraph",

@@ -4,17 +4,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 from torch_geometric.data import Data
 
 from aug_mae import losses
-from aug_mae.errors import require_choice, require_optional_counts, require_range
+from aug_mae.errors import InputError, require_choice, require_optional_counts, require_range
 from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods.base import Method
+from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.decoder import Decoder, Reconstruction
-from aug_mae.nn.features import Linear
-from aug_mae.nn.graph import PreparedBatch
-from aug_mae.nn.stack import LayerType, Stack, pool
+from aug_mae.nn.stack import LayerType, Stack
+from aug_mae.ops.pooling import pool
+from aug_mae.ops.rows import Linear
 from aug_mae.seeding import seeded
 
 
@@ -25,13 +25,14 @@ class AugMAE(Method):
 
     Args:
         in_features: Width of the node features.
-        decoder: Type of the decoder's layer, if not the encoder's.
+        decoder: Type of the decoder's layer, if not the encoder's. Or a module that maps
+            `(x, edge_index)` from the last hidden width back to `in_features`.
         mask_rate: Probability that a random mask hides a node.
         replace_rate: Share of hidden nodes that show a random node's features, not the token.
         drop_edge_rate: Share of edges that the encoder does not see.
         sce_exponent: Power of the cosine error (gamma).
         adversarial: Build and train the mask generator.
-        generator: Type of the generator's layers, if not the encoder's.
+        generator: Type of the generator's layers, if not the encoder's. Or a module of any width.
         generator_dim: Its width, if not `hidden_dim`.
         generator_layers: Its depth, if not `num_layers`.
         generator_lr: Its learning rate.
@@ -48,13 +49,13 @@ class AugMAE(Method):
         self,
         in_features: int,
         *,
-        decoder: LayerType | None = None,
+        decoder: LayerType | nn.Module | None = None,
         mask_rate: float = 0.5,
         replace_rate: float = 0.0,
         drop_edge_rate: float = 0.0,
         sce_exponent: float = 3.0,
         adversarial: bool = True,
-        generator: LayerType | None = None,
+        generator: LayerType | nn.Module | None = None,
         generator_dim: int | None = None,
         generator_layers: int | None = None,
         generator_lr: float = 1e-4,
@@ -68,8 +69,6 @@ class AugMAE(Method):
         **kwargs: Any,
     ) -> None:
         super().__init__(in_features, **kwargs)
-        options = self.hparams
-        require_choice("decoder", decoder or options["encoder"], LayerType)
         require_range("mask_rate", mask_rate, 0, 1)
         require_range("replace_rate", replace_rate, 0, 1)
         require_range("drop_edge_rate", drop_edge_rate, 0, 1)
@@ -96,61 +95,72 @@ class AugMAE(Method):
         self.uniformity_temperature = uniformity_temperature
         self.alpha = 0.5 if adversarial else 0.0
 
-        embedding_dim, width = self.encoder.out_features, options["hidden_dim"]
+        is_built_in = isinstance(self.encoder, Stack)
+        layer_type = self.hparams["encoder"] if is_built_in else "gcn"
+        width = self.hparams["hidden_dim"] if is_built_in else self.out_features
         self.token = nn.Parameter(torch.zeros(1, in_features))
-        self.bridge = Linear(embedding_dim, width, bias=False)
-        self.decoder = Decoder(
-            decoder or options["encoder"], width, in_features, self.layer_options
-        )
+        self.bridge = Linear(self.out_features, width, bias=False)
+        self.decoder = self._build_decoder(layer_type if decoder is None else decoder, width)
 
         self.uniformity_head: nn.Module = nn.Identity()
         if uniformity_weight and uniformity_head_dim:
-            head = Linear(embedding_dim, uniformity_head_dim, bias=False)
+            head = Linear(self.out_features, uniformity_head_dim, bias=False)
             self.uniformity_head = nn.Sequential(head, nn.ReLU())
 
         self.generator: MaskGenerator | None = None
         if adversarial:
-            layer_type, width = generator or options["encoder"], generator_dim or width
-            self.require_layers("generator", layer_type, generator_dim=width)
-            widths = [in_features, *[width] * (generator_layers or options["num_layers"])]
-            self.generator = MaskGenerator(Stack(layer_type, widths, self.layer_options))
+            self.automatic_optimization = False
+            generator = layer_type if generator is None else generator
+            if isinstance(generator, str):
+                width, depth = (
+                    generator_dim or width,
+                    generator_layers or self.hparams["num_layers"],
+                )
+                self.require_layers("generator", generator, generator_dim=width)
+                generator = Stack(generator, [in_features, *[width] * depth], self.layer_options)
+            self.generator = MaskGenerator(generator, in_features)
 
-    def configure_optimizers(self) -> list[Optimizer]:
+    def _build_decoder(self, decoder: LayerType | nn.Module, width: int) -> nn.Module:
+        if isinstance(decoder, str):
+            require_choice("decoder", decoder, LayerType)
+            return Decoder(decoder, width, self.in_features, self.layer_options)
+        if (found := output_width(decoder, width, "decoder")) != self.in_features:
+            raise InputError(
+                f"The decoder must give {self.in_features} columns, and gives {found}."
+            )
+        return decoder
+
+    def configure_optimizers(self) -> Any:
         if self.generator is None:
             return super().configure_optimizers()
         autoencoder = (p for n, p in self.named_parameters() if not n.startswith("generator."))
-        decay = self.hparams["weight_decay"]
-        own_decay = decay if self.generator_weight_decay is None else self.generator_weight_decay
-        return [
-            self.adam(autoencoder, self.hparams["lr"], decay),
-            self.adam(self.generator.parameters(), self.generator_lr, own_decay),
-        ]
+        decay = self.generator_weight_decay
+        decay = self.hparams["weight_decay"] if decay is None else decay
+        generator = self.adam(self.generator.parameters(), self.generator_lr, decay)
+        return [self.scheduled_optimizer(autoencoder), {"optimizer": generator}]
 
-    def training_step(self, batch: Data, batch_idx: int) -> None:
+    def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
         graph = self.prepare(batch)
-        optimizers: Any = self.optimizers() if self.generator else [self.optimizers()]
+        if self.generator is None:
+            return self.minimise(self.autoencoder_terms(graph))
+        autoencoder, generator = self.trainer.optimizers
 
         # The generator, against a fixed autoencoder, seeks masks that are hard to rebuild.
-        if self.generator is not None:
-            with self.toggled_optimizer(optimizers[1]):
-                generator_loss = self.generator_loss(graph)
-                self.descend(optimizers[1], generator_loss)
+        with self.toggled_optimizer(generator):
+            generator_loss = self.generator_loss(graph)
+            self.descend(generator, generator_loss)
 
         # The autoencoder, against a fixed generator, learns from a fresh mask.
-        with self.toggled_optimizer(optimizers[0]):
+        with self.toggled_optimizer(autoencoder):
             terms = self.autoencoder_terms(graph)
-            self.descend(optimizers[0], terms["train/loss"])
+            return self.minimise(terms | {"train/generator_loss": generator_loss})
 
-        if self.generator is not None:
-            terms["train/generator_loss"] = generator_loss
-        self.record(terms)
-
-    def generator_loss(self, graph: PreparedBatch) -> Tensor:
+    def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
         reconstruction = self.reconstruction_loss(graph, mask, self.encode_masked(graph, mask))
         return self.ratio_weight * losses.ratio_penalty(adversarial) - reconstruction
 
-    def autoencoder_terms(self, graph: PreparedBatch) -> dict[str, Tensor]:
+    def autoencoder_terms(self, graph: Data) -> dict[str, Tensor]:
         """The autoencoder's loss under `train/loss`, with its parts and the mask's statistics."""
         with torch.no_grad():
             mask, adversarial = self.draw_mask(graph)
@@ -164,7 +174,7 @@ class AugMAE(Method):
             terms["mask/spread"] = adversarial.std(correction=0)
         return {"train/loss": loss, **terms}
 
-    def draw_mask(self, graph: PreparedBatch) -> tuple[Mask, Tensor]:
+    def draw_mask(self, graph: Data) -> tuple[Mask, Tensor]:
         """A mask, and the generator's probabilities before they were blended."""
         if self.generator is None:
             adversarial = self.token.new_full((graph.num_nodes,), self.mask_rate)
@@ -173,29 +183,33 @@ class AugMAE(Method):
         probability = blend(self.mask_rate, adversarial, self.alpha)
         return sample_mask(probability, self.gumbel_temperature), adversarial
 
-    def encode_masked(self, graph: PreparedBatch, mask: Mask) -> Tensor:
+    def encode_masked(self, graph: Data, mask: Mask) -> Tensor:
         replace_rate, drop_edge_rate = (
             (self.replace_rate, self.drop_edge_rate) if self.training else (0, 0)
         )
         substitutes = draw_substitutes(graph.num_nodes, replace_rate, self.device)
         corrupted = corrupt(graph.features, mask, self.token, substitutes)
-        return self.encoder(corrupted, graph.adjacency.drop_edges(drop_edge_rate))
+        return self.encode(corrupted, graph.adjacency.drop_edges(drop_edge_rate))
 
-    def decode(self, graph: PreparedBatch, mask: Mask, z: Tensor, rows: Tensor) -> Reconstruction:
-        # Hidden rows are zeroed again, except for an MLP, so the bridge need not compute them.
+    def decode(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Reconstruction:
+        """The features of `rows`, rebuilt with the hidden nodes' codes set to zero again."""
+        if not isinstance(self.decoder, Decoder):
+            code = self.bridge(z) * mask.is_visible[:, None]
+            return Reconstruction(run_network(self.decoder, code, graph.adjacency)[rows])
+        # An MLP reads a hidden node's own code. The others never need the bridge on those rows.
         read = rows if self.decoder.layer_type == "mlp" else mask.visible
         code = self.bridge(z.index_select(0, read))
         return self.decoder(code, mask.is_visible, graph.adjacency, rows)
 
-    def reconstruction_loss(self, graph: PreparedBatch, mask: Mask, z: Tensor) -> Tensor:
+    def reconstruction_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
         hidden = mask.hidden(among_first=graph.num_seeds)
         errors = losses.cosine_error(self.decode(graph, mask, z, hidden), graph.features[hidden])
         return losses.scaled_cosine_error(errors, mask.values[hidden], self.sce_exponent)
 
-    def uniformity_loss(self, graph: PreparedBatch, mask: Mask, z: Tensor) -> Tensor:
+    def uniformity_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
         count = graph.num_seeds
-        if graph.graph_index is not None:  # Each graph's visible nodes, if it has any.
-            graphs, index = graph.graph_index[mask.visible].unique(return_inverse=True)
+        if graph.batch is not None:  # Each graph's visible nodes, if it has any.
+            graphs, index = graph.batch[mask.visible].unique(return_inverse=True)
             count = len(graphs)
             z = pool(z.index_select(0, mask.visible), index, count, self.pooling)
         z = z.index_select(0, torch.randperm(count, device=z.device)[: self.uniformity_samples])

@@ -1,35 +1,38 @@
-"""What every method shares: the encoder, `embed`, the optimiser and the checkpoint entry."""
+"""What every method shares: the encoder, `embed`, and its entry in a checkpoint."""
 
-import math
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
 
 import torch
-from lightning.pytorch import LightningModule
 from torch import Tensor, nn
-from torch.optim import Adam, Optimizer
 from torch_geometric.data import Data
 
-from aug_mae import __version__, checkpoint
-from aug_mae.errors import AugMAEError, InputError, require_choice, require_count, require_range
+from aug_mae import __version__, checkpoint, compat
+from aug_mae.errors import InputError, require_choice, require_count, require_range
+from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
-from aug_mae.methods.batches import PreparedCache, prepare, require_features
-from aug_mae.methods.distributed import adapt_trainer, average_buffers
-from aug_mae.nn.dense import encourage_heap_reuse
-from aug_mae.nn.graph import PreparedBatch
+from aug_mae.methods.batches import count_graphs, has_node_labels, prepare, require_features
+from aug_mae.methods.learner import Learner
+from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
-from aug_mae.nn.stack import LayerType, Pooling, Stack, pool, smooth
+from aug_mae.nn.stack import LayerType, Stack
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.pooling import Pooling, pool, smooth
+from aug_mae.ops.rows import Features
 from aug_mae.seeding import seeded
 
 
-class Method(LightningModule):
+class Method(Learner):
     """A self-supervised method. A subclass adds its heads and defines `loss`.
 
     Args:
         in_features: Width of the node features.
-        encoder: Type of the encoder's layers.
+        encoder: Type of the encoder's layers, or any module that is called as `(x, edge_index)`.
+            The options from `hidden_dim` to `concat_layers` shape built-in networks only.
         hidden_dim: Width of each layer.
         embedding_dim: Width of the last layer, if not `hidden_dim`.
         num_layers: Depth of the encoder.
@@ -42,6 +45,8 @@ class Method(LightningModule):
         concat_layers: Embed with all layers' outputs side by side, not the last one's.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
+        level: Whether a PyG `Batch` gives a row for each node or for each graph. By default a
+            loader over one graph gives nodes, and one over several gives graphs.
         pooling: How node embeddings become a graph's, in a collection of graphs. `sqrt` divides
             their sum by the root of their number, so that size counts but does not dominate.
         embedding_length: Scale every embedding to this length, if given.
@@ -57,7 +62,7 @@ class Method(LightningModule):
         self,
         in_features: int,
         *,
-        encoder: LayerType = "gat",
+        encoder: LayerType | nn.Module = "gat",
         hidden_dim: int = 512,
         embedding_dim: int | None = None,
         num_layers: int = 2,
@@ -68,6 +73,7 @@ class Method(LightningModule):
         residual: bool = False,
         concat_layers: bool = False,
         smoothing_steps: int = 0,
+        level: Level | None = None,
         pooling: Pooling = "mean",
         embedding_length: float | None = None,
         dropout: float = 0.2,
@@ -78,95 +84,146 @@ class Method(LightningModule):
         gradient_clip: float | None = None,
     ) -> None:
         super().__init__()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Attribute .* is an instance of `nn.Module`")
+            self.save_hyperparameters(logger=False)
+        self._name_own_modules()
         require_count("in_features", in_features)
         require_count("num_layers", num_layers)
         require_count("num_heads", num_heads)
         require_count("smoothing_steps", smoothing_steps, 0)
         require_choice("activation", activation, Activation)
         require_choice("norm", norm, Norm)
+        require_choice("level", level or "node", Level)
         require_choice("pooling", pooling, Pooling)
         require_range("dropout", dropout, 0, 1, ends="[)")
         require_range("attention_dropout", attention_dropout, 0, 1, ends="[)")
         require_range("lr", lr, 0, ends="(]")
         require_range("weight_decay", weight_decay, 0)
-        for name, size in (
-            ("embedding_length", embedding_length),
-            ("gradient_clip", gradient_clip),
-        ):
-            if size is not None:
-                require_range(name, size, 0, ends="(]")
-        self.save_hyperparameters(logger=False)
-        self.automatic_optimization = False
+        for name in ("embedding_length", "gradient_clip"):
+            if self.hparams[name] is not None:
+                require_range(name, self.hparams[name], 0, ends="(]")
 
         self.in_features, self.smoothing_steps = in_features, smoothing_steps
-        self.pooling, self.embedding_length = pooling, embedding_length
+        self.level, self.pooling, self.embedding_length = level, pooling, embedding_length
         self.layer_options = LayerOptions(
             num_heads, activation, norm, residual, dropout, attention_dropout
         )
-        last = hidden_dim if embedding_dim is None else embedding_dim
-        self.require_layers("encoder", encoder, hidden_dim=hidden_dim, embedding_dim=last)
-        if activate_last is None:
-            activate_last = num_layers > 1 or encoder != "gat"
-        self.encoder = Stack(
-            encoder,
-            [in_features, *[hidden_dim] * (num_layers - 1), last],
-            self.layer_options,
-            activate_last=activate_last,
-            concatenate=concat_layers,
-        )
-
+        if isinstance(encoder, str):
+            last = hidden_dim if embedding_dim is None else embedding_dim
+            self.require_layers("encoder", encoder, hidden_dim=hidden_dim, embedding_dim=last)
+            if activate_last is None:
+                activate_last = num_layers > 1 or encoder != "gat"
+            widths = [in_features, *[hidden_dim] * (num_layers - 1), last]
+            self.encoder: nn.Module = Stack(
+                encoder, widths, self.layer_options, activate_last, concat_layers
+            )
+        else:
+            self.encoder = encoder
+        self.out_features = output_width(self.encoder, in_features, "encoder")
         self.seed = int(torch.randint(2**31, ()))
-        self._step_scope = ExitStack()
-        self._prepared = PreparedCache()
-        self._epoch_sums: dict[str, Tensor] = {}
-        self._epoch_steps = 0
+        self._last_prepared: tuple[Data, Data] | None = None
+
+    def _name_own_modules(self) -> None:
+        """A checkpoint holds only the name of a user's module, which nothing imports."""
+        for name, value in self.hparams.items():
+            if isinstance(value, nn.Module):
+                self.hparams[name] = checkpoint.OWN_MODULE + type(value).__name__
+            elif checkpoint.names_a_module(value):
+                raise checkpoint.missing_module(name, value)
 
     def require_layers(self, name: str, layer_type: LayerType, **widths: int) -> None:
         require_choice(name, layer_type, LayerType)
         heads = self.layer_options.heads
         for option, width in widths.items():
             require_count(option, width)
-            require_memory(
-                16 * width * (self.in_features + width),
-                f"Training a layer of width {width:,}",
-                f"Lower {option} (or --dim).",
-            )
+            needed = 16 * width * (self.in_features + width)
+            require_memory(needed, f"Training a layer of width {width:,}", f"Lower {option}.")
             if layer_type == "gat" and width % heads:
                 raise InputError(f"{option} ({width}) must be a multiple of num_heads ({heads})")
 
+    # Training
+
+    def loss(self, batch: Data) -> Tensor:
+        """The loss on a batch that `prepare` has returned."""
+        raise NotImplementedError
+
+    def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
+        return self.minimise({"train/loss": self.loss(self.prepare(batch))})
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.settle_level()
+
+    def settle_level(self) -> None:
+        """Learn from the training data whether a batch of one graph stands for its nodes."""
+        graphs = getattr(self.trainer.train_dataloader, "dataset", None)
+        if self.hparams["level"] is None and hasattr(graphs, "__len__"):
+            self.level = "node" if _is_one_graph(graphs) else "graph"
+        elif self.hparams["level"] is None:
+            self.level = getattr(self.trainer.datamodule, "level", self.level)  # type: ignore[attr-defined]
+
+    def on_train_end(self) -> None:
+        self._last_prepared = None
+
+    def training_bytes(self, num_nodes: int, num_edges: int) -> int:
+        """A generous estimate of the memory that one step on a graph of this size takes."""
+        if not isinstance(self.encoder, Stack):  # PyG's layers keep a row for each edge.
+            return 4 * (40 * num_nodes + 6 * num_edges) * max(self.in_features, self.out_features)
+        widths = sum(layer.width for layer in self.encoder)
+        per_node = 4 * (20 * widths + 4 * min(self.in_features, 2 * widths))
+        per_edge = 100 + 70 * self.layer_options.heads * len(self.encoder.layers)
+        return num_nodes * per_node + (num_nodes + num_edges) * per_edge
+
     # Embedding
+
+    def prepare(self, batch: Data) -> Data:
+        """See `batches.prepare`. A full graph, which comes at every step, is prepared once."""
+        require_features(batch, self.in_features)
+        if self._last_prepared is not None and self._last_prepared[0] is batch:
+            return self._last_prepared[1]
+        prepared = prepare(batch, self.device, self.dtype, self.pools(batch))  # type: ignore[arg-type]
+        if self.training and compat.attached_trainer(self) is not None:
+            self._last_prepared = batch, prepared
+        return prepared
+
+    def pools(self, batch: Data) -> bool:
+        """Whether the batch gives a row for each graph."""
+        if batch.batch is None or self.hparams["level"] == "node":
+            return False
+        if isinstance(batch, Graph) or self.level == "graph" or count_graphs(batch) > 1:
+            return True
+        return self.level is None and not has_node_labels(batch)
+
+    def encode(self, x: Features, adjacency: Adjacency) -> Tensor:
+        return run_network(self.encoder, x, adjacency)
+
+    def readout(self, z: Tensor, batch: Data) -> Tensor:
+        """The rows that stand for the batch: its seed nodes, or its pooled graphs."""
+        if batch.batch is None:
+            return z[: batch.num_seeds]
+        return pool(z, batch.batch, batch.num_graphs, self.pooling)
 
     def forward(self, batch: Data) -> Tensor:
         """Embeddings with gradients, in the current mode, for fine-tuning."""
-        prepared = self.prepare(batch)
-        z = self.encoder(prepared.features, prepared.adjacency)
-        z = smooth(z, prepared.adjacency, self.smoothing_steps)
-        return self._rescale(self.readout(z, prepared))
+        graph = self.prepare(batch)
+        z = self.encode(graph.features, graph.adjacency)
+        return self._rescale(self.readout(smooth(z, graph.adjacency, self.smoothing_steps), graph))
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
 
-        One row a node, or one a graph for a `Batch`. A large graph goes layer by layer.
+        One row a node, or one a graph in a collection. A large graph goes layer by layer.
         """
         require_features(batch, self.in_features)
-        is_whole_graph = "batch" not in batch and "batch_size" not in batch
+        is_large = len(batch.x) * self.out_features > BLOCK_VALUES
+        is_whole_graph = "batch_size" not in batch and not self.pools(batch)
         with self.evaluating():
-            if is_whole_graph and len(batch.x) * self.encoder.out_features > BLOCK_VALUES:
+            if is_large and is_whole_graph and isinstance(self.encoder, Stack):
                 x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
                 z = layerwise_forward(self.encoder, x, *edges, smoothing_steps=self.smoothing_steps)
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
-
-    def prepare(self, batch: Data) -> PreparedBatch:
-        require_features(batch, self.in_features)
-        how = self._prepared if self.training and self._trainer is not None else prepare
-        return how(batch, self.device, self.dtype)  # type: ignore[arg-type]
-
-    def readout(self, z: Tensor, batch: PreparedBatch) -> Tensor:
-        """The rows that stand for the batch: its seed nodes, or its pooled graphs."""
-        if batch.graph_index is None:
-            return z[: batch.num_seeds]
-        return pool(z, batch.graph_index, batch.num_graphs, self.pooling)
 
     def _rescale(self, z: Tensor, in_place: bool = False) -> Tensor:
         if self.embedding_length is None:
@@ -185,126 +242,88 @@ class Method(LightningModule):
         finally:
             self.train(was_training)
 
-    def training_bytes(self, num_nodes: int, num_edges: int) -> int:
-        """A generous estimate of the memory that one step on a graph of this size takes."""
-        widths = sum(layer.width for layer in self.encoder)
-        per_node = 4 * (20 * widths + 4 * min(self.in_features, 2 * widths))
-        per_edge = 100 + 70 * self.layer_options.heads * len(self.encoder.layers)
-        return num_nodes * per_node + (num_nodes + num_edges) * per_edge
-
-    # Training
-
-    def loss(self, batch: PreparedBatch) -> Tensor:
-        raise NotImplementedError
-
-    def training_step(self, batch: Data, batch_idx: int) -> None:
-        loss = self.loss(self.prepare(batch))
-        self.descend(self.optimizers(), loss)
-        self.record({"train/loss": loss})
-
-    def descend(self, optimizer: Any, loss: Tensor) -> None:
-        """One optimiser step on `loss`, unless it is not finite on some rank."""
-        if not self.trainer.strategy.reduce(loss.detach().clone()).isfinite():
-            raise AugMAEError(
-                f"The loss stopped being finite in epoch {self.current_epoch}. Lower model.lr, "
-                "set model.gradient_clip, or look for huge values in the features."
-            )
-        with torch.autocast(self.device.type, enabled=False):
-            self.manual_backward(loss)
-        if self.hparams["gradient_clip"] is not None:
-            parameters = optimizer.param_groups[0]["params"]
-            nn.utils.clip_grad_norm_(parameters, self.hparams["gradient_clip"])
-        optimizer.step()
-        optimizer.zero_grad()
-
-    def record(self, values: dict[str, Tensor]) -> None:
-        """Add one step's values to the epoch's means, without leaving the device."""
-        self._epoch_steps += 1
-        for name, value in values.items():
-            self._epoch_sums[name] = value.detach() + self._epoch_sums.get(name, 0)
-
-    def configure_optimizers(self) -> list[Optimizer]:
-        return [self.adam(self.parameters(), self.hparams["lr"], self.hparams["weight_decay"])]
-
-    def adam(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> Optimizer:
-        trained = [parameter for parameter in parameters if parameter.requires_grad]
-        return Adam(trained, lr=lr, weight_decay=weight_decay, fused=True)
-
-    @property
-    def progress(self) -> float:
-        """The share of the epochs that is done."""
-        epochs = self.trainer.max_epochs
-        if epochs is None or epochs < 1:
-            raise InputError("The schedules run by epoch. Set trainer.max_epochs to 1 or more.")
-        return self.current_epoch / epochs
-
-    # Lightning's hooks
-
-    def setup(self, stage: str) -> None:
-        adapt_trainer(self.trainer)
-        encourage_heap_reuse()
-
-    def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
-        # Here and not at the epoch's start, which a run resumed in mid-epoch does not pass.
-        if self.hparams["cosine_schedule"]:
-            share = (1 + math.cos(math.pi * self.progress)) / 2
-            self.trainer.optimizers[0].param_groups[0]["lr"] = self.hparams["lr"] * share
-        position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
-        self._step_scope.enter_context(seeded(*position, device=self.device))
-
-    def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
-        self._step_scope.close()
-        average_buffers(self, self.trainer)
-
-    def on_train_epoch_end(self) -> None:
-        means = {name: total / self._epoch_steps for name, total in self._epoch_sums.items()}
-        self.log_dict(means, sync_dist=True)
-        self.log("train/lr", self.trainer.optimizers[0].param_groups[0]["lr"], sync_dist=True)
-        self._epoch_sums, self._epoch_steps = {}, 0
-
-    def on_train_end(self) -> None:
-        self._prepared.clear()
-
     def validation_step(self, *args: Any) -> None:
         """Nothing to do by batch: `LinearProbe` scores the whole data."""
 
     def test_step(self, *args: Any) -> None:
         """Nothing to do by batch: `LinearProbe` scores the whole data."""
 
+    def on_predict_start(self) -> None:
+        graphs = getattr(self.trainer.predict_dataloaders, "dataset", None)
+        if self.level is None and _is_one_graph(graphs):
+            self.level = "node"
+
     def predict_step(self, batch: Data, *args: Any) -> Tensor:
         return self.embed(batch)
 
+    # Checkpoints
+
     def on_save_checkpoint(self, saved: dict[str, Any]) -> None:
-        datamodule = getattr(self._trainer, "datamodule", None)
-        saved.setdefault(checkpoint.KEY, {}).update(
-            format_version=checkpoint.FORMAT_VERSION,
+        super().on_save_checkpoint(saved)
+        datamodule = getattr(compat.attached_trainer(self), "datamodule", None)
+        saved[checkpoint.KEY].update(
             package_version=__version__,
             method=type(self).__name__,
-            seed=self.seed,
-            epoch_sums={name: float(total) for name, total in self._epoch_sums.items()},
-            epoch_steps=self._epoch_steps,
+            level=self.level,
             data={} if datamodule is None else datamodule.state_dict(),
         )
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
-        checkpoint.require_known_format(saved, "The checkpoint")
-        ours = saved[checkpoint.KEY]
-        self.seed, self._epoch_steps = ours["seed"], ours["epoch_steps"]
-        self._epoch_sums = {name: torch.tensor(total) for name, total in ours["epoch_sums"].items()}
+        super().on_load_checkpoint(saved)
+        self.level = self.level or saved[checkpoint.KEY].get("level")
+
+    def warm_start(self, path: str | Path) -> Self:
+        """Take a checkpoint's weights: the whole encoder, and whichever other parts fit.
+
+        The optimisers and the schedules start afresh, and the method may be another.
+        """
+        stored = checkpoint.read_checkpoint(Path(path).expanduser())["state_dict"]
+        own = self.state_dict()
+        fitting = {k: v for k, v in stored.items() if k in own and v.shape == own[k].shape}
+        if misfits := [k for k in (own | stored) if k.startswith("encoder.") and k not in fitting]:
+            raise InputError(
+                f"The encoder in {path} differs from this one, first in {misfits[0]}. "
+                "Give the model the same features, layers and widths."
+            )
+        self.load_state_dict(fitting, strict=False)
+        return self
 
 
-def restore_method(saved: dict[str, Any]) -> Method:
+def _is_one_graph(dataset: Any) -> bool:
+    return hasattr(dataset, "__len__") and len(dataset) == 1 and dataset[0].batch is None
+
+
+def restore_method(saved: dict[str, Any], **modules: nn.Module) -> Method:
     """The model in a checkpoint. Its class must be loaded already: a file imports nothing."""
     name = saved[checkpoint.KEY]["method"]
     candidates: list[type[Method]] = [Method]
     for candidate in candidates:
         if candidate.__name__ == name:
             with seeded(0):
-                model = candidate(**saved["hyper_parameters"])
-            model.load_state_dict(saved["state_dict"])
-            model.on_load_checkpoint(saved)
+                model = candidate(**saved["hyper_parameters"] | modules)
+            load_weights(model, saved)
             return model.eval()
         candidates.extend(candidate.__subclasses__())
     raise InputError(
         f"The checkpoint holds the method {name}. Import that class before loading it."
     )
+
+
+def model_checkpoint(model: Method, data_state: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint with the weights and the data's encoding, and no state of the training."""
+    saved: dict[str, Any] = {
+        "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
+        "hyper_parameters": dict(model.hparams),
+    }
+    model.on_save_checkpoint(saved)
+    saved[checkpoint.KEY]["data"] = data_state
+    return saved
+
+
+def load_weights(model: Method, saved: dict[str, Any]) -> None:
+    model.on_load_checkpoint(saved)
+    try:
+        model.load_state_dict(saved["state_dict"])
+    except RuntimeError as error:
+        detail = str(error).splitlines()[-1].strip()[:200]
+        raise InputError(f"The checkpoint's weights do not fit this model. {detail}") from error

@@ -4,10 +4,10 @@ import torch
 from torch_geometric.data import Data
 
 from aug_mae.errors import InputError
-from aug_mae.nn.features import as_rows
-from aug_mae.nn.graph import Adjacency, PreparedBatch
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.rows import as_rows
 
-_READ = ("x", "edge_index", "edge_weight", "full_degree", "batch")
+_READ = ("x", "edge_index", "edge_weight", "edge_attr", "full_degree")
 
 
 def require_features(batch: Data, in_features: int) -> None:
@@ -23,32 +23,39 @@ def require_features(batch: Data, in_features: int) -> None:
         )
 
 
-def prepare(batch: Data, device: torch.device, dtype: torch.dtype) -> PreparedBatch:
-    x, edge_index, weights, degree, graph_index = (
-        batch[key].to(device) if key in batch else None for key in _READ
+def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool) -> Data:
+    """The batch on `device` with no labels, and with these attributes added.
+
+    features, adjacency: `x` and the edges, in the form that is fastest for the built-in layers.
+    num_seeds: Losses count this many of the first nodes. In a sample, the others are context.
+    batch, num_graphs: Each node's graph and their number, if each graph gets one embedding.
+    """
+    read = {name: batch[name].to(device) for name in _READ if name in batch}
+    graph = Data(
+        **{k: v.to(dtype) if v.is_floating_point() or k == "x" else v for k, v in read.items()}
     )
-    assert x is not None
-    assert edge_index is not None
-    adjacency = Adjacency.from_edges(edge_index, len(x), weights, full_degree=degree, dtype=dtype)
-    # `in` sees stored keys only: a Batch also has a property of this name, its number of graphs.
-    num_seeds = batch["batch_size"] if "batch_size" in batch else len(x)
-    num_graphs = 1
-    if graph_index is not None:
-        num_graphs = len(batch.ptr) - 1 if "ptr" in batch else int(graph_index.max()) + 1
-    return PreparedBatch(as_rows(x.to(dtype)), adjacency, num_seeds, graph_index, num_graphs)
+    graph.features = as_rows(graph.x)
+    graph.adjacency = Adjacency.from_edges(
+        graph.edge_index,
+        graph.num_nodes,
+        graph.edge_weight,
+        graph.edge_attr,
+        full_degree=graph.get("full_degree"),
+        dtype=dtype,
+    )
+    # Not by attribute: a Batch also has a property of this name, its number of graphs.
+    graph.num_seeds = batch.to_dict().get("batch_size", graph.num_nodes)
+    graph.num_graphs = count_graphs(batch) if pooled else 1
+    if pooled:
+        graph.batch = batch.batch.to(device)
+    vars(graph)["graph_index"] = graph.batch  # Its other name. A stored attribute cannot be None.
+    return graph
 
 
-class PreparedCache:
-    """Prepares a batch once if it comes again, as a full graph does at every step."""
+def count_graphs(batch: Data) -> int:
+    return len(batch.ptr) - 1 if "ptr" in batch else int(batch.batch.max()) + 1
 
-    def __init__(self) -> None:
-        self.clear()
 
-    def clear(self) -> None:
-        self._batch: Data | None = None
-        self._prepared: PreparedBatch | None = None
-
-    def __call__(self, batch: Data, device: torch.device, dtype: torch.dtype) -> PreparedBatch:
-        if batch is not self._batch or self._prepared is None:
-            self._batch, self._prepared = batch, prepare(batch, device, dtype)
-        return self._prepared
+def has_node_labels(batch: Data) -> bool:
+    labels = (batch.get(name) for name in ("y", "train_mask"))
+    return any(torch.is_tensor(y) and y.shape[:1] == (batch.num_nodes,) != (1,) for y in labels)

@@ -2,18 +2,20 @@
 
 import copy
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_count, require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import TwoViews, ViewRates, two_layer_head
-from aug_mae.nn.dense import BatchNorm, PReLU
-from aug_mae.nn.graph import PreparedBatch
+from aug_mae.nn.adapter import run_network
+from aug_mae.ops.dense import BatchNorm, PReLU
 
 
 class BGRL(Method):
@@ -43,26 +45,24 @@ class BGRL(Method):
         self.decay = decay
         self.views = TwoViews(drop_edge_rate, drop_feature_rate)
         self.target = copy.deepcopy(self.encoder).requires_grad_(False)
-        width = self.encoder.out_features
+        width = self.out_features
         self.predictor = two_layer_head(
             width, predictor_dim, width, BatchNorm(predictor_dim), PReLU()
         )
 
-    def configure_optimizers(self) -> list[Optimizer]:
-        trained = [*self.encoder.parameters(), *self.predictor.parameters()]
-        options = self.hparams
-        return [AdamW(trained, options["lr"], weight_decay=options["weight_decay"], fused=True)]
+    def adam(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> Optimizer:
+        return AdamW(parameters, lr, weight_decay=weight_decay, fused=True)
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         views = self.views(batch)
-        predicted = [self.predictor(self.readout(self.encoder(*view), batch)) for view in views]
-        first, second = (self.readout(self.target(*view), batch) for view in views)
+        predicted = [self.predictor(self.readout(self.encode(*view), batch)) for view in views]
+        first, second = (self.readout(run_network(self.target, *view), batch) for view in views)
         return losses.cosine_distance(predicted[0], second) + losses.cosine_distance(
             predicted[1], first
         )
 
-    def descend(self, optimizer: Any, loss: Tensor) -> None:
-        super().descend(optimizer, loss)
+    def on_train_batch_end(self, *args: Any) -> None:
+        super().on_train_batch_end(*args)
         share = (1 - self.decay) * (1 + math.cos(math.pi * self.progress)) / 2
         with torch.no_grad():
             for slow, fast in zip(self.target.parameters(), self.encoder.parameters(), strict=True):

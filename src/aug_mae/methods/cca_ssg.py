@@ -3,12 +3,12 @@
 from typing import Any
 
 from torch import Tensor
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import TwoViews, ViewRates
-from aug_mae.nn.graph import PreparedBatch
 
 
 class CCASSG(Method):
@@ -35,6 +35,6 @@ class CCASSG(Method):
         self.decorrelation_weight = decorrelation_weight
         self.views = TwoViews(drop_edge_rate, drop_feature_rate)
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
-        first, second = (self.readout(self.encoder(*view), batch) for view in self.views(batch))
+    def loss(self, batch: Data) -> Tensor:
+        first, second = (self.readout(self.encode(*view), batch) for view in self.views(batch))
         return losses.canonical_correlation(first, second, self.decorrelation_weight)

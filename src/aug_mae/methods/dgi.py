@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.methods.base import Method
-from aug_mae.nn.graph import PreparedBatch
 
 
 class DGI(Method):
@@ -15,13 +15,13 @@ class DGI(Method):
 
     def __init__(self, in_features: int, **kwargs: Any) -> None:
         super().__init__(in_features, **kwargs)
-        width = self.encoder.out_features
+        width = self.out_features
         self.bilinear = nn.Parameter(nn.init.xavier_uniform_(torch.empty(width, width)))
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         shuffled = batch.features[torch.randperm(batch.num_nodes, device=self.device)]
         real, fake = (
-            self.encoder(x, batch.adjacency)[: batch.num_seeds] for x in (batch.features, shuffled)
+            self.encode(x, batch.adjacency)[: batch.num_seeds] for x in (batch.features, shuffled)
         )
         direction = self.bilinear @ real.mean(0).sigmoid()
         return losses.discrimination(real @ direction, fake @ direction)

@@ -3,12 +3,12 @@
 from typing import Any
 
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import TwoViews, ViewRates, two_layer_head
-from aug_mae.nn.graph import PreparedBatch
 
 
 class GRACE(Method):
@@ -34,11 +34,11 @@ class GRACE(Method):
         require_range("temperature", temperature, losses.MIN_NCE_TEMPERATURE)
         self.temperature = temperature
         self.views = TwoViews(drop_edge_rate, drop_feature_rate)
-        width = self.encoder.out_features
+        width = self.out_features
         self.projector = two_layer_head(width, width, width, nn.ELU())
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         first, second = (
-            self.projector(self.readout(self.encoder(*view), batch)) for view in self.views(batch)
+            self.projector(self.readout(self.encode(*view), batch)) for view in self.views(batch)
         )
         return losses.info_nce(first, second, self.temperature, within_views=True)

@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import require_collection, two_layer_head
-from aug_mae.nn.graph import PreparedBatch
-from aug_mae.nn.stack import pool
+from aug_mae.ops.pooling import pool
 
 
 class GraphCL(Method):
@@ -34,19 +34,19 @@ class GraphCL(Method):
         require_range("drop_node_rate", drop_node_rate, 0, 1)
         require_range("temperature", temperature, losses.MIN_NCE_TEMPERATURE)
         self.drop_node_rate, self.temperature = drop_node_rate, temperature
-        width = self.encoder.out_features
+        width = self.out_features
         self.projector = two_layer_head(width, width, width, nn.ReLU())
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         first, second = self.project_copy(batch), self.project_copy(batch)
         return losses.info_nce(first, second, self.temperature, within_views=False)
 
-    def project_copy(self, batch: PreparedBatch) -> Tensor:
+    def project_copy(self, batch: Data) -> Tensor:
         graph_index = require_collection(batch, "GraphCL")
         kept = torch.rand(batch.num_nodes, device=self.device) >= self.drop_node_rate
         pattern = batch.adjacency.pattern
         adjacency = batch.adjacency.keep_edges(
             kept[pattern.rows] & kept[pattern.columns], (1 - self.drop_node_rate) ** 2
         )
-        z = self.encoder(batch.features, adjacency)
+        z = self.encode(batch.features, adjacency)
         return self.projector(pool(z[kept], graph_index[kept], batch.num_graphs, self.pooling))

@@ -4,12 +4,12 @@ from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import require_collection
-from aug_mae.nn.features import Linear
-from aug_mae.nn.graph import PreparedBatch
+from aug_mae.ops.rows import Linear
 
 
 class InfoGraph(Method):
@@ -17,12 +17,12 @@ class InfoGraph(Method):
 
     def __init__(self, in_features: int, **kwargs: Any) -> None:
         super().__init__(in_features, **kwargs)
-        self.node_head = ResidualHead(self.encoder.out_features)
-        self.graph_head = ResidualHead(self.encoder.out_features)
+        self.node_head = ResidualHead(self.out_features)
+        self.graph_head = ResidualHead(self.out_features)
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         is_own = F.one_hot(require_collection(batch, "InfoGraph"), batch.num_graphs).bool()
-        z = self.encoder(batch.features, batch.adjacency)
+        z = self.encode(batch.features, batch.adjacency)
         scores = self.node_head(z) @ self.graph_head(self.readout(z, batch)).T
         return losses.discrimination(scores[is_own], scores[~is_own])
 

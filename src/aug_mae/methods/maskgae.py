@@ -5,12 +5,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_count, require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.views import two_layer_head
-from aug_mae.nn.graph import PreparedBatch
+from aug_mae.nn.stack import Stack
 
 
 class MaskGAE(Method):
@@ -37,11 +38,13 @@ class MaskGAE(Method):
         require_count("decoder_dim", decoder_dim)
         require_range("degree_weight", degree_weight, 0)
         self.mask_rate, self.degree_weight = mask_rate, degree_weight
-        self.last_width = list(self.encoder)[-1].width
+        self.last_width = self.out_features
+        if isinstance(self.encoder, Stack):
+            self.last_width = list(self.encoder)[-1].width
         self.edge_decoder = two_layer_head(self.last_width, decoder_dim, 1, nn.ReLU())
         self.degree_decoder = two_layer_head(self.last_width, decoder_dim, 1, nn.ReLU())
 
-    def loss(self, batch: PreparedBatch) -> Tensor:
+    def loss(self, batch: Data) -> Tensor:
         adjacency = batch.adjacency
         targets, sources = adjacency.pattern.rows, adjacency.pattern.columns
         pair = torch.minimum(targets, sources) * batch.num_nodes + torch.maximum(targets, sources)
@@ -49,7 +52,7 @@ class MaskGAE(Method):
         masked = (torch.rand(len(pairs), device=self.device) < self.mask_rate)[pair_index]
 
         # The decoders read the last layer, also where the embedding joins all of them.
-        z = self.encoder(batch.features, adjacency.keep_edges(~masked, 1 - self.mask_rate))
+        z = self.encode(batch.features, adjacency.keep_edges(~masked, 1 - self.mask_rate))
         z = z[:, -self.last_width :]
 
         scored = masked & ~adjacency.is_loop & (targets < batch.num_seeds)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import torch
 from torch import nn
+from torch_geometric.data import Data
 
 from aug_mae.errors import InputError, require_range
-from aug_mae.nn.features import Linear, Rows
-from aug_mae.nn.graph import Adjacency, PreparedBatch
-from aug_mae.nn.sparse import SparseMatrix
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.rows import Linear, Rows
+from aug_mae.ops.sparse import SparseMatrix
 
 # A list, not a tuple, so that a rate for each of two views reads the same from YAML and Python.
 ViewRates = list[float] | float
@@ -31,7 +32,7 @@ class TwoViews:
         self.edge_rates = view_rates("drop_edge_rate", drop_edge_rate)
         self.feature_rates = view_rates("drop_feature_rate", drop_feature_rate)
 
-    def __call__(self, batch: PreparedBatch) -> list[tuple[Rows, Adjacency]]:
+    def __call__(self, batch: Data) -> list[tuple[Rows, Adjacency]]:
         return [
             (drop_columns(batch.features, features), batch.adjacency.drop_edges(edges))
             for edges, features in zip(self.edge_rates, self.feature_rates, strict=True)
@@ -49,8 +50,8 @@ def two_layer_head(inputs: int, hidden: int, outputs: int, *between: nn.Module) 
     return nn.Sequential(Linear(inputs, hidden), *between, Linear(hidden, outputs))
 
 
-def require_collection(batch: PreparedBatch, method: str) -> torch.Tensor:
+def require_collection(batch: Data, method: str) -> torch.Tensor:
     """Each node's graph, for a method that contrasts whole graphs."""
-    if batch.graph_index is None:
+    if batch.batch is None:
         raise InputError(f"{method} needs a collection of graphs. For one graph, use GRACE or DGI.")
-    return batch.graph_index
+    return batch.batch

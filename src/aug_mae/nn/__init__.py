@@ -1,1 +1,1 @@
-"""Sparse products, layers and the stack built from them. Needs torch alone."""
+"""Layers, the stack, the decoder, and the adapter for a user's own module."""

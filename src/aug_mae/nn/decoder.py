@@ -5,24 +5,29 @@ from dataclasses import dataclass
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aug_mae.nn.attention import GAT_GAIN, attention_matrix, attention_parameter, with_scores
-from aug_mae.nn.dense import dropout, matmul
-from aug_mae.nn.features import Linear
-from aug_mae.nn.graph import Adjacency
 from aug_mae.nn.layers import LayerOptions
-from aug_mae.nn.sparse import Pattern, SparseMatrix
 from aug_mae.nn.stack import LayerType
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.attention import GAT_GAIN, attention_parameter, with_scores
+from aug_mae.ops.dense import dropout, matmul
+from aug_mae.ops.rows import Linear
+from aug_mae.ops.sparse import Pattern, SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """`code @ weight.T + bias`, not yet computed: the cosine loss can often do without it."""
+    """`code @ weight.T + bias`, not yet computed: the cosine loss can often do without it.
+
+    With no weight and bias, `code` is the result itself.
+    """
 
     code: Tensor
-    weight: Tensor
-    bias: Tensor
+    weight: Tensor | None = None
+    bias: Tensor | None = None
 
     def to_dense(self) -> Tensor:
+        if self.weight is None or self.bias is None:
+            return self.code
         return matmul(self.code, self.weight.T) + self.bias
 
 
@@ -75,7 +80,7 @@ class Decoder(nn.Module):
         directions = matmul(self.attention.squeeze(1), self.output.weight)
         messages, scores = with_scores(x.rows, directions[:, None])
         rate = self.options.attention_dropout if self.training else 0
-        attention = attention_matrix(scores.index_select(2, x.place) * x.visible, adjacency, rate)
+        attention = adjacency.attention(scores.index_select(2, x.place) * x.visible, rate)
         return x.columns_of(attention[rows]) @ messages
 
 

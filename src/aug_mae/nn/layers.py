@@ -6,11 +6,13 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from aug_mae.nn.attention import GAT_GAIN, attention_matrix, attention_parameter, with_scores
-from aug_mae.nn.dense import BatchNorm, PReLU
-from aug_mae.nn.features import Features, Linear, drop_values, project, to_dense
-from aug_mae.nn.graph import Adjacency
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.attention import GAT_GAIN, attention_parameter
+from aug_mae.ops.dense import BatchNorm, PReLU
+from aug_mae.ops.edge_list import EdgeList
+from aug_mae.ops.rows import Features, Linear, drop_values, project, to_dense
 
+Edges = Adjacency | EdgeList
 Activation = Literal["prelu", "relu", "elu", "gelu"]
 Norm = Literal["none", "batch", "layer"]
 
@@ -46,7 +48,7 @@ class Layer(nn.Module):
         self.shortcut = Linear(in_features, width, bias=False) if needs_map else None
         self.finish = options.norm_and_activation(width) if activate else nn.Identity()
 
-    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+    def forward(self, x: Features, adjacency: Edges) -> Tensor:
         if self.training:
             x = drop_values(x, self.options.dropout)
         return self.update(self.aggregate(self.project(x), adjacency), x)
@@ -54,8 +56,8 @@ class Layer(nn.Module):
     def project(self, x: Features) -> Tensor:
         return project(x, self.weight)
 
-    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
-        return messages[: adjacency.pattern.height].clone()
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
+        return adjacency.targets_of(messages).clone()
 
     def update(self, aggregated: Tensor, x: Features) -> Tensor:
         return self.finish(self.add_residual(aggregated.add_(self.bias), x))
@@ -77,10 +79,9 @@ class GATLayer(Layer):
         if self.shortcut is not None:
             nn.init.xavier_normal_(self.shortcut.weight, GAT_GAIN)
 
-    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
-        messages, scores = with_scores(messages, self.attention)
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         rate = self.options.attention_dropout if self.training else 0
-        return attention_matrix(scores, adjacency, rate) @ messages
+        return adjacency.attend(messages, self.attention, rate)
 
 
 class GCNLayer(Layer):
@@ -91,7 +92,7 @@ class GCNLayer(Layer):
         self.bias = nn.Parameter(torch.zeros(width))
         nn.init.xavier_uniform_(self.weight)
 
-    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.normalised @ messages
 
 
@@ -105,7 +106,7 @@ class GINLayer(Layer):
         self.middle = options.norm_and_activation(width)
         self.second = Linear(width, width)
 
-    def aggregate(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.summing @ messages
 
     def update(self, aggregated: Tensor, x: Features) -> Tensor:

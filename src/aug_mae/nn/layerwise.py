@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from aug_mae.nn.features import Rows, as_rows
-from aug_mae.nn.graph import Adjacency
-from aug_mae.nn.sparse import SparseMatrix
-from aug_mae.nn.stack import OWN_SHARE, Stack
+from aug_mae.nn.stack import Stack
+from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.pooling import OWN_SHARE
+from aug_mae.ops.rows import Rows, as_rows
+from aug_mae.ops.sparse import SparseMatrix
 
 BLOCK_VALUES = 2**25
 

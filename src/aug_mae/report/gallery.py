@@ -39,7 +39,9 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # The browser's fonts know more scripts than Matplotlib's.
     "text.usetex": False,
 }
-_MAX_COLUMNS = 4
+_MAX_COLUMNS, _DPI = 4, 130
+# Our unusual resolution, in dots a metre, is how a figure of ours is known again.
+PNG_SIGNATURE = b"pHYs" + round(_DPI / 0.0254).to_bytes(4) * 2
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Exhibit:
         buffer = io.BytesIO()
         with mpl.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            self.figure.savefig(buffer, format=file_format, dpi=130)
+            self.figure.savefig(buffer, format=file_format, dpi=_DPI)
         return buffer.getvalue()
 
 

@@ -10,7 +10,7 @@ import jinja2
 from aug_mae import __version__
 from aug_mae.report.finished_run import FinishedRun
 from aug_mae.report.gallery import CURVES, Exhibit
-from aug_mae.summary import SOURCES, percent, score_rows
+from aug_mae.summary import percent, score_rows, sources_of
 
 _SECTIONS = ("model.", "data.", "alpha.", "probe.", "seed_everything", "trainer.max_epochs")
 
@@ -25,7 +25,7 @@ def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str
         version=__version__,
         names=[run.name for run in runs],
         summaries=[_summary(run) for run in runs],
-        sources=list(SOURCES.values()),
+        sources=list(sources_of(runs[0].results).values()),
         scores=_scores(runs),
         measures=_measures(runs),
         exhibits=[(e, base64.b64encode(e.render("svg")).decode()) for e in exhibits],

@@ -12,8 +12,8 @@ from lightning.pytorch.loggers import WandbLogger
 
 from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, first_line
-from aug_mae.recipes import flatten
-from aug_mae.run_folder import RunFolder
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.methods.learner import STEP_PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,7 @@ class WandbRun(Callback):
         self.project, self.entity, self.name = project, entity, name
         self._run: Any = None
 
-    def start(
-        self, trainer: Trainer, folder: RunFolder, config: dict[str, Any], source: RunFolder | None
-    ) -> None:
+    def start(self, trainer: Trainer, folder: RunFolder, source: RunFolder | None) -> None:
         """Begin the W&B run, or continue that of the run in `source`."""
         if not self.enabled or not trainer.is_global_zero:
             return
@@ -57,9 +55,8 @@ class WandbRun(Callback):
         options: dict[str, Any] = {
             "project": self.project or os.environ.get("WANDB_PROJECT") or "aug-mae",
             "entity": self.entity,
-            "name": self.name or folder.path.resolve().name,
+            "name": self.name or os.environ.get("WANDB_NAME") or folder.path.resolve().name,
             "dir": folder.path,
-            "config": flatten(config),
         }
         if source is not None and source.wandb_id.is_file():
             options["id"] = source.wandb_id.read_text().strip()
@@ -68,6 +65,7 @@ class WandbRun(Callback):
         except (wandb.Error, ValueError) as error:
             raise InputError(f"W&B refused the wandb options: {first_line(error)}") from error
         self._run.define_metric("*", step_metric="epoch")
+        self._run.define_metric(f"{STEP_PREFIX}*", step_metric="trainer/global_step")
         write_text(folder.wandb_id, self._run.id)
         trainer.loggers = [*trainer.loggers, WandbLogger(experiment=self._run)]
 

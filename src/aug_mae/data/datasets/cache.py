@@ -13,11 +13,12 @@ import scipy.sparse as sp
 
 from aug_mae.atomic import WriteError, atomic_write
 from aug_mae.data.datasets.raw import RawFiles, user_cache
-from aug_mae.data.graph import Graph
+from aug_mae.errors import DAMAGE
+from aug_mae.graph import Graph
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # Raise it when a reader's output changes.
+_VERSION = 2  # Raise it when a reader's output changes.
 _FIELDS = ("features", "adjacency", "level", "offsets", "labels", "split", "inductive")
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
@@ -29,7 +30,7 @@ def cached(name: str, raw: RawFiles, parse: Callable[[RawFiles], Graph]) -> Grap
     digest = hashlib.sha256(repr((_VERSION, stamps)).encode()).hexdigest()[:16]
     folder = Path(os.environ.get("AUG_MAE_CACHE") or user_cache() / "processed").expanduser()
     path = folder / f"{name}-{digest}.npz"
-    with suppress(Exception):
+    with suppress(*DAMAGE):
         return _load(path)
     with raw.blame():
         graph = parse(raw)
@@ -43,7 +44,7 @@ def cached(name: str, raw: RawFiles, parse: Callable[[RawFiles], Graph]) -> Grap
 
 def _require_consistent(graph: Graph) -> None:
     assert graph.labels is not None
-    sizes = [("feature rows", graph.features.shape[0], graph.num_nodes)]
+    sizes = [("feature rows", graph.num_nodes, graph.adjacency.shape[0])]
     sizes.append(("labels", len(graph.labels), graph.num_examples))
     for what, found, expected in sizes:
         if found != expected:
@@ -72,4 +73,4 @@ def _load(path: Path) -> Graph:
             elif field in arrays:
                 value = arrays[field]
                 fields[field] = value if value.ndim else value.item()
-    return Graph(**fields)
+    return Graph.from_arrays(**fields)

@@ -4,25 +4,25 @@ import re
 
 import numpy as np
 
-from aug_mae.data.datasets import others, planetoid, tu
+from aug_mae.data.datasets import node_sets, planetoid, tu
 from aug_mae.data.datasets.cache import cached
 from aug_mae.data.datasets.raw import data_root
-from aug_mae.data.graph import Graph
-from aug_mae.data.splits import random_split, stratified_split
 from aug_mae.errors import InputError, suggestion
+from aug_mae.graph import Graph
+from aug_mae.splits import random_split, stratified_split
 
 _NODE_SETS = {
     "Cora": (planetoid.locate, planetoid.parse),
     "CiteSeer": (planetoid.locate, planetoid.parse),
     "PubMed": (planetoid.locate, planetoid.parse),
-    "Photo": (others.locate_amazon, others.parse_attributed_npz),
-    "Computers": (others.locate_amazon, others.parse_attributed_npz),
-    "ogbn-arxiv": (others.locate_arxiv, others.parse_arxiv),
-    "CoraFull": (others.locate_cora_full, others.parse_attributed_npz),
-    "Flickr": (others.locate_flickr, others.parse_flickr),
-    "WikiCS": (others.locate_wikics, others.parse_wikics),
-    "PPI": (others.locate_ppi, others.parse_ppi),
-    "Reddit": (others.locate_reddit, others.parse_reddit),
+    "Photo": (node_sets.locate_amazon, node_sets.parse_attributed_npz),
+    "Computers": (node_sets.locate_amazon, node_sets.parse_attributed_npz),
+    "ogbn-arxiv": (node_sets.locate_arxiv, node_sets.parse_arxiv),
+    "CoraFull": (node_sets.locate_cora_full, node_sets.parse_attributed_npz),
+    "Flickr": (node_sets.locate_flickr, node_sets.parse_flickr),
+    "WikiCS": (node_sets.locate_wikics, node_sets.parse_wikics),
+    "PPI": (node_sets.locate_ppi, node_sets.parse_ppi),
+    "Reddit": (node_sets.locate_reddit, node_sets.parse_reddit),
 }
 
 
@@ -38,7 +38,7 @@ def node_set_name(name: str) -> str:
 
 def load_node_set(name: str, root: str | None, seed: int) -> Graph:
     if name == "digits":
-        return others.digits()
+        return node_sets.digits()
     locate, parse = _NODE_SETS[name]
     graph = cached(name, locate(data_root(root), name), parse)
     assert graph.labels is not None
@@ -47,7 +47,11 @@ def load_node_set(name: str, root: str | None, seed: int) -> Graph:
         return graph.with_split(random_split(graph.num_nodes, 0.1, 0.3, rng))
     if graph.split is None:
         return graph.with_split(stratified_split(graph.labels, seed))
-    return graph.with_split(graph.split[seed % len(graph.split)]) if graph.split.ndim > 1 else graph
+    return (
+        graph.with_split(graph.split[:, seed % graph.split.shape[1]])
+        if graph.split.ndim > 1
+        else graph
+    )
 
 
 def load_graph_set(name: str, root: str | None) -> Graph:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from aug_mae.data.graph import NO_SPLIT, TEST, TRAIN, VAL
+from aug_mae.splits import NO_SPLIT, TEST, TRAIN, VAL
 
 
 def read_numbers(file: IO[bytes], dtype: Any = np.int32, gzipped: bool = False) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.data.datasets.parsing import csr_from_parts, read_numbers, split_from_indices
 from aug_mae.data.datasets.raw import RawFiles
-from aug_mae.data.graph import Graph, build_adjacency
+from aug_mae.graph import Graph, build_adjacency
 
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 _PARTS = ("y", "tx", "ty", "allx", "ally", "graph", "test.index")
@@ -44,7 +44,7 @@ def parse(raw: RawFiles) -> Graph:
     edges = np.array([(node, other) for node, others in neighbours.items() for other in others]).T
     train = len(train_y)
     val = slice(train, min(train + _VALIDATION_NODES, len(known_y)))
-    return Graph(
+    return Graph.from_arrays(
         sp.csr_array(normalize(features, "l1"), dtype=np.float32),
         build_adjacency(edges[0], edges[1], size, undirected=True),
         labels=labels,

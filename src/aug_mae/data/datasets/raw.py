@@ -1,7 +1,6 @@
 """Finding a set's raw files, fetching them when absent, and opening them where they lie."""
 
 import os
-import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
 
+import platformdirs
 import requests
 from tqdm import tqdm
 
 from aug_mae.atomic import WriteError, atomic_write, require_writable
-from aug_mae.errors import AugMAEError, InputError, first_line
+from aug_mae.errors import DAMAGE, AugMAEError, InputError, first_line
 
 TIMEOUT_SECONDS = 30
 
@@ -21,9 +21,7 @@ Parsed = TypeVar("Parsed")
 
 
 def user_cache() -> Path:
-    default = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
-    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
-    return Path(os.environ.get(variable) or default) / "aug-mae"
+    return platformdirs.user_cache_path("aug-mae", appauthor=False, opinion=False)
 
 
 def data_root(root: str | None) -> Path:
@@ -69,7 +67,7 @@ class RawFiles:
                 alternative = f" (or the zip at {self.archive})" if self.archive else ""
                 raise InputError(
                     f"Missing {', '.join(self.missing)}. {error} Put the files in {self.folder}"
-                    f"{alternative}, or point AUG_MAE_DATA or --data.root at the data."
+                    f"{alternative}, or point AUG_MAE_DATA or `root` at the data."
                 ) from error
 
     def has(self, name: str) -> bool:
@@ -92,7 +90,7 @@ class RawFiles:
             yield
         except (InputError, MemoryError):
             raise
-        except Exception as error:  # Damaged bytes can fail a parser in any way at all.
+        except DAMAGE as error:
             place = f"{name or 'the files'} in {self.archive if self.is_zipped else self.folder}"
             raise InputError(
                 f"Cannot read {place}: cut short or damaged ({first_line(error)}). "
@@ -119,6 +117,8 @@ def download(url: str, path: Path) -> None:
             with atomic_write(path) as file, progress:
                 for chunk in response.iter_content(2**20):
                     progress.update(file.write(chunk))
+                if size and response.raw.tell() < size:  # urllib3 1 says nothing of it.
+                    raise requests.ConnectionError
     except (requests.RequestException, WriteError) as error:
         # A broken connection is an OSError too, which atomic_write takes for a fault of the disk.
         cause = error.__cause__ if isinstance(error, WriteError) else error

@@ -1,25 +1,24 @@
 """Changes to a benchmark set's features that the tuned recipes make, and the paper does not."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from aug_mae.data.graph import Graph, degree_cap, one_hot_degree
+from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError
+from aug_mae.graph import Graph, to_tensor
 
 
 def with_tfidf(graph: Graph) -> Graph:
     """Rarity is counted on the nodes that pretraining may see."""
     if graph.features.min() < 0:
-        raise InputError("data.tfidf is for word counts, and these features are not. Turn it off.")
+        raise InputError("`tfidf` is for word counts, and these features are not. Turn it off.")
     weighting = TfidfTransformer().fit(graph.for_pretraining().features)
     weighting.idf_ -= 1  # The textbook's weight, which is zero for a word that every node has.
     features = sp.csr_array(weighting.transform(graph.features), dtype=np.float32)
-    return replace(graph, features=features)
+    return graph.replaced(x=to_tensor(features))
 
 
 def with_degrees(graph: Graph) -> Graph:
     degrees = one_hot_degree(graph.adjacency, degree_cap(graph.adjacency))
-    return replace(graph, features=sp.hstack([graph.features, degrees], format="csr"))
+    return graph.replaced(x=to_tensor(sp.hstack([sp.csr_array(graph.features), degrees], "csr")))

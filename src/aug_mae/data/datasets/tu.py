@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from aug_mae.arrays import degree_cap, one_hot, one_hot_degree
 from aug_mae.data.datasets.parsing import read_numbers
 from aug_mae.data.datasets.raw import RawFiles
-from aug_mae.data.graph import Graph, build_adjacency, degree_cap, one_hot, one_hot_degree
+from aug_mae.graph import Graph, build_adjacency
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
@@ -49,7 +50,7 @@ def parse(raw: RawFiles) -> Graph:
     else:
         features = one_hot_degree(adjacency, degree_cap(adjacency))
 
-    return Graph(
+    return Graph.from_arrays(
         features,
         adjacency,
         level="graph",

@@ -1,0 +1,49 @@
+"""Small operations on NumPy and SciPy arrays that several packages need."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+Matrix: TypeAlias = np.ndarray | sp.csr_array
+
+MAX_DEGREE = 400
+
+
+class Examples(NamedTuple):
+    """Who each row of a result is, and the order in which the user's files list the rows."""
+
+    ids: np.ndarray
+    order: np.ndarray
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def concatenated_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`arange(start, start + size)` for each pair, end to end."""
+    return np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+
+
+def sample_rows(size: int, limit: int) -> np.ndarray:
+    """The same sorted sample each time, so that a curve shows training and not the sampling."""
+    return np.sort(np.random.default_rng(0).choice(size, min(size, limit), replace=False))
+
+
+def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:
+    """A row for each code. A negative code gives an empty row."""
+    known = codes >= 0
+    offsets = np.concatenate([[0], known.cumsum()])
+    return sp.csr_array(
+        (np.ones(offsets[-1], np.float32), codes[known], offsets), (len(codes), width)
+    )
+
+
+def degree_cap(adjacency: sp.csr_array) -> int:
+    """The last degree that gets a one-hot column of its own."""
+    return min(int(np.diff(adjacency.indptr).max()), MAX_DEGREE)
+
+
+def one_hot_degree(adjacency: sp.csr_array, cap: int) -> sp.csr_array:
+    return one_hot(np.minimum(np.diff(adjacency.indptr), cap), cap + 1)

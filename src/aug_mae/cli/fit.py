@@ -1,0 +1,115 @@
+"""`fit`, `finetune`, `validate`, `test` and `predict`, which share their options."""
+
+import logging
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import Namespace
+from lightning.pytorch import seed_everything
+
+from aug_mae.callbacks.checkpointing import Interrupted
+from aug_mae.checkpoint import read_checkpoint
+from aug_mae.errors import InputError
+from aug_mae.inference.embedding import joined
+from aug_mae.io import guard
+from aug_mae.io.output import SIGNATURE, write_embeddings
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.methods.base import load_weights
+from aug_mae.run import launchers, resume
+from aug_mae.run.config import configure, input_files, plain
+from aug_mae.run.fine_tuning import fine_tune
+from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning, train
+from aug_mae.summary import score_table
+
+log = logging.getLogger(__name__)
+
+_ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
+_FINE_TUNING_EPOCHS = 100
+
+
+def main(command: str, options: list[str]) -> None:
+    config = read_options(command, options)
+    if command == "fit":
+        fit(config)
+    elif config.ckpt_path is None:
+        raise InputError(f"{command} needs --ckpt_path, a run's checkpoints/last.ckpt.")
+    elif command == "finetune":
+        tuned = fine_tune(config)
+        log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
+    else:
+        _apply(command, config)
+
+
+def read_options(command: str, options: list[Any]) -> Namespace:
+    """A checkpoint's own options are the defaults."""
+    quieten_lightning()
+    if str(Path.cwd()) not in sys.path:  # For a user's own classes, as under `python -m`.
+        sys.path.append(str(Path.cwd()))
+    words = [option for option in options if isinstance(option, str)]
+    resumed, stored = resume.path_option(words, "--ckpt_path"), []
+    if resumed is not None and command != "finetune":
+        stored = [resume.stored_options(resumed)]
+    elif source := resumed or resume.path_option(words, "--warm_start"):
+        stored = [resume.stored_options(source, sections=resume.WHAT_WAS_TRAINED[command])]
+    if command == "finetune":
+        stored.append({"trainer": {"max_epochs": _FINE_TUNING_EPOCHS}})
+    elif command != "fit":  # Scoring takes one process, whatever the training took.
+        stored.append({"trainer": _ONE_DEVICE})
+    config = configure(*stored, *options, command=command)
+    if config.ckpt_path is not None and resumed is None:
+        raise InputError("Give ckpt_path on the command line, not in a config file.")
+    seed = None if config.seed_everything is True else config.seed_everything
+    config.seed_everything = seed_everything(seed, workers=True, verbose=False)
+    return config
+
+
+def fit(config: Namespace, then: list[str] | None = None) -> Run:
+    """`then` holds the options of the `predict` that would finish an interrupted command."""
+    try:
+        run = train(config)
+    except Interrupted as stop:
+        if not stop.is_first_process:  # With an error here, a launcher would kill the first one.
+            raise SystemExit(0) from None
+        command = RunFolder(stop.checkpoint.parents[1]).resume_command
+        print(f"Stopped by {stop} and saved. Resume with:\n{command}", file=sys.stderr)
+        if then is not None:
+            words = shlex.join(["aug-mae", "predict", "--ckpt_path", str(stop.checkpoint), *then])
+            print(f"Then write the embeddings with:\n{words}", file=sys.stderr)
+        if stop.signal_number == getattr(signal, "SIGUSR1", None):
+            launchers.requeue()
+        raise SystemExit(128 + stop.signal_number) from None
+    log.info(score_table(run.parts.probe.scores))
+    if run.folder is not None:
+        log.info("The run is in %s", run.folder.path)
+    return run
+
+
+def _apply(command: str, config: Namespace) -> None:
+    """Score a checkpoint, or write its embeddings."""
+    saved = read_checkpoint(Path(config.ckpt_path).expanduser())
+    resume.require_no_conflict(saved, plain(config), is_training=False)
+    out = _output_path(config, saved) if command == "predict" else None
+    run = assemble(config, saved=saved)
+    load_weights(run.model, saved)
+    run.parts.probe.take_untrained_from(saved)
+    trainer = make_trainer(run.parts, [run.parts.probe], alone=True)
+    if out is None:
+        getattr(trainer, command)(run.model, datamodule=run.data, verbose=False)
+        log.info(score_table(run.parts.probe.scores))
+    else:
+        batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
+        write_embeddings(out, joined(batches).numpy(), run.data.graph.examples())
+
+
+def _output_path(config: Namespace, saved: dict[str, Any]) -> Path:
+    source = RunFolder.holding(Path(config.ckpt_path).expanduser())
+    folder = Path(config.run_dir or ("." if source is None else source.path))
+    out = Path(config.out or folder / "embeddings.csv").expanduser()
+    guard.require_suffix("out", out)
+    guard.require_outputs({"out": out}, input_files(config) + resume.training_files(saved))
+    if config.out is None:
+        guard.require_replaceable(out, SIGNATURE, "Name the output with `out`.")
+    return out

@@ -1,0 +1,44 @@
+"""Spelling the arguments in a message as the running command's flags."""
+
+import re
+
+_TOP_LEVEL = {
+    "run_dir",
+    "ckpt_path",
+    "warm_start",
+    "out",
+    "config",
+    "predictions",
+    "figures",
+    "names",
+}
+_MODEL = {"lr", "gradient_clip", "adversarial", "uniformity_weight", "edge_dim"}
+_MODEL |= {"encoder", "decoder", "generator"}
+_DATA = {"batch_size", "root", "tfidf", "holdout_edges", "dataset", "name", "store"}
+# Options of the data that `embed` has as flags of its own.
+_READING = {"edges", "nodes", "features", "source", "target", "weight", "id", "label", "split"}
+_READING |= {"graph_id", "ignore", "directed", "structure", "header", "decimal", "mode", "sep"}
+_READING |= {"encoding", "shape", "bipartite", "type", "edge_features", "text", "task"}
+_EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim"}
+
+
+def as_flags(message: str, command: str) -> str:
+    """`header=False` becomes --no-header for embed, and --data.header false for fit."""
+
+    def spell(match: re.Match[str]) -> str:
+        name, value = match[1], match[2]
+        if name in _TOP_LEVEL | _EMBED_ONLY or (name in _READING and command == "embed"):
+            if value in ("True", "False"):
+                return f"--{name}" if value == "True" else f"--no-{name}"
+            flag = f"--{name}"
+        elif name in _MODEL | _DATA | _READING:
+            flag = f"{'model' if name in _MODEL else 'data'}.{name}"
+            flag = flag if command == "embed" else f"--{flag}"  # embed takes them in a --config.
+        else:
+            return match[0]
+        if value is None:
+            return flag
+        value = value.lower() if value in ("True", "False") else value
+        return f"{flag} " + re.sub(r"^'([\w.,-]+)'$", r"\1", value)
+
+    return re.sub(r"`(\w+)(?:=([^`]+))?`", spell, message)

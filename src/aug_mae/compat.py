@@ -1,0 +1,51 @@
+"""The few private names of Lightning and torch that the package needs. Each has a test."""
+
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.strategies import DDPStrategy
+from torch import Tensor, nn
+
+
+def attached_trainer(module: LightningModule) -> Trainer | None:
+    return module._trainer
+
+
+def is_compiled(module: LightningModule) -> bool:
+    return module._compiler_ctx is not None
+
+
+def uncompiled(module: nn.Module) -> nn.Module:
+    return getattr(module, "_orig_mod", module)
+
+
+def set_ddp_options(strategy: DDPStrategy, **options: Any) -> None:
+    strategy._ddp_kwargs.update(options)
+
+
+def batches_done(trainer: Trainer) -> tuple[int, int]:
+    """The training batches that have begun: in this epoch, and in the whole run."""
+    progress = trainer.fit_loop.epoch_loop.batch_progress
+    return progress.current.ready, progress.total.ready
+
+
+def pending_epoch_metrics(trainer: Trainer) -> dict[str, float]:
+    """What Lightning would log once the hooks at the epoch's end have returned."""
+    return {name: float(value) for name, value in trainer._logger_connector.metrics["log"].items()}
+
+
+def stored_values(sparse: Tensor) -> int:
+    return sparse._nnz()
+
+
+def sampled_product(
+    left: Tensor, right: Tensor, rows: Tensor, columns: Tensor, offsets: Tensor
+) -> Tensor:
+    """`(left @ right.T)[rows, columns]`, by the kernel for the gradient of a bag's weights."""
+    kernel = torch.ops.aten._embedding_bag_per_sample_weights_backward
+    return kernel(left, right, columns, offsets, rows, 0)
+
+
+def leaky_relu_gradient(gradient: Tensor, x: Tensor, slope: float, out: Tensor) -> Tensor:
+    return torch.ops.aten.leaky_relu_backward(gradient, x, slope, False, grad_input=out)

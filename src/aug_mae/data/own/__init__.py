@@ -1,1 +1,0 @@
-"""Users' own graphs: from files or Python objects, through a fitted encoding, to a `Graph`."""

@@ -1,0 +1,74 @@
+"""The label and split columns, which only the probe reads."""
+
+import logging
+
+import numpy as np
+import pyarrow.compute as pc
+
+from aug_mae.errors import InputError
+from aug_mae.io.numbers import is_missing
+from aug_mae.io.table import Column, factorise, listed, spelling
+from aug_mae.splits import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, random_split, stratified_split
+
+log = logging.getLogger(__name__)
+
+MAX_CLASSES = 1000
+_PARTS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+    **dict.fromkeys(("unused", "unlabeled", "unlabelled", "other", "rest"), NO_SPLIT),
+}
+
+
+def read_labels(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
+    """Class numbers and names. Another spelling of a name makes no class of its own."""
+    codes, texts = factorise(cells)
+    is_blank = is_missing(texts)
+    if markers := [text for text in texts.filter(is_blank).to_pylist() if text]:
+        log.warning(
+            "In %s, %s counts as no label. Rename it if it is a class.", place, listed(markers)
+        )
+    spellings = sorted(texts.filter(~is_blank).to_pylist(), reverse=True)
+    names = dict(sorted({spelling(text): text for text in spellings}.items()))
+    number = {key: index for index, key in enumerate(names)}
+    labels = np.array([number.get(spelling(t), UNLABELLED) for t in texts.to_pylist()])[codes]
+    labelled = int((labels >= 0).sum())
+    if not 2 <= len(names) <= min(MAX_CLASSES, labelled / 2):
+        raise InputError(
+            f"There are {len(names):,} classes among the {labelled:,} labels in {place}. The probe "
+            f"needs from 2 to {MAX_CLASSES:,} classes that repeat. Choose another `label`, or "
+            "give this column to `ignore`."
+        )
+    log.info(
+        "Labels: %s has %s in %d classes (%s). It is not a feature.",
+        place,
+        f"{labelled:,}",
+        len(names),
+        listed(names.values(), 8),
+    )
+    return labels, list(names.values())
+
+
+def read_split(cells: Column, place: str) -> np.ndarray:
+    codes, texts = factorise(pc.utf8_lower(cells))
+    if unknown := [t for t in texts.filter(~is_missing(texts)).to_pylist() if t not in _PARTS]:
+        raise InputError(f"{listed(unknown)} in {place} must be train, val, test or empty.")
+    return np.array([_PARTS.get(text, NO_SPLIT) for text in texts.to_pylist()], np.int8)[codes]
+
+
+def probe_split(labels: np.ndarray, given: np.ndarray | None, seed: int) -> np.ndarray:
+    """The user's split among the labelled examples, or else a stratified one."""
+    split = stratified_split(labels, seed) if given is None else given.copy()
+    split[labels == UNLABELLED] = NO_SPLIT
+    if given is not None and VAL not in split and len(train := np.flatnonzero(split == TRAIN)) > 1:
+        log.info("The split has no val part, so a fifth of its train part serves as one.")
+        drawn = random_split(len(train), 0.2, 0, np.random.default_rng(seed)) == TRAIN
+        split[train[drawn]] = VAL
+    for name, code in (("train", TRAIN), ("val", VAL), ("test", TEST)):
+        if code not in split:
+            raise InputError(
+                f"No labelled example is left for the probe's {name} part. Add labels, change "
+                "the `split` column, or give the label column to `ignore`."
+            )
+    return split

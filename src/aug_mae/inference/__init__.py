@@ -1,0 +1,1 @@
+"""Running a frozen model over a DataModule: its embeddings, scores and geometry."""

@@ -1,0 +1,99 @@
+"""Running a frozen model over a DataModule."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from lightning.pytorch import Trainer
+from torch import Tensor
+
+from aug_mae import compat
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import AugMAEError, InputError
+from aug_mae.graph import Graph
+from aug_mae.methods import AugMAE, Method
+
+Result = TypeVar("Result")
+
+
+def model_and_data(trainer: Trainer) -> tuple[Method, BaseDataModule]:
+    model, data = trainer.lightning_module, getattr(trainer, "datamodule", None)
+    if not isinstance(model, Method) or not isinstance(data, BaseDataModule):
+        raise InputError(
+            "aug-mae's callbacks read the whole graph from its DataModule. Pass one as "
+            "trainer.fit(model, datamodule=...), or leave the callback out."
+        )
+    return model, data
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def embeddings(model: Method, data: BaseDataModule) -> Tensor:
+    """One row for each example. Everything that reads the same weights shares one computation."""
+    sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
+    state = (id(model), model.smoothing_steps, model.pooling, model.embedding_length, sums)
+    if data.embedded is None or data.embedded[0] != state:
+        data.embedded = None  # Free the old table first.
+        with torch.inference_mode(False):
+            data.embedded = state, embed_graph(model, data, data.graph)
+    return data.embedded[1]
+
+
+def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:
+    return joined([model.embed(batch) for batch in data.whole_batches(graph.to_data())])
+
+
+def joined(batches: list[Tensor]) -> Tensor:
+    """The batches' embeddings as one table, which is checked to be finite."""
+    z = batches[0] if len(batches) == 1 else torch.cat(batches)
+    if not torch.stack(z.aminmax()).isfinite().all():
+        raise AugMAEError("The embeddings are not finite. Lower `lr`, or look for huge features.")
+    return z
+
+
+def embed_for_scoring(model: Method, data: BaseDataModule, z: Tensor) -> Tensor:
+    """`z`, but with an inductive set's training nodes embedded without the others around them."""
+    if not data.graph.inductive or data.graph.offsets is not None:
+        return z
+    return z.index_put([data.graph.train_mask], embed_graph(model, data, data.pretraining_graph))
+
+
+def reconstruction_errors(model: Method, data: BaseDataModule) -> Tensor:
+    """One error for each example: a node's own, or the mean over a graph's nodes."""
+    if not isinstance(model, AugMAE):
+        raise InputError(f"{type(model).__name__} rebuilds no features, so it has no such error.")
+    graph = data.graph.to_data()
+    errors = torch.cat([model.reconstruction_error(b) for b in data.step_sized_batches(graph)])
+    if graph.level == "node":
+        return errors
+    return torch.segment_reduce(errors, "mean", offsets=torch.as_tensor(graph.offsets))
+
+
+def on_rank_zero(trainer: Trainer, work: Callable[[], Result]) -> Result:
+    """Do `work` once, and give every rank its result or its error."""
+    if trainer.world_size == 1:
+        return work()
+    outcome: Result | str | None = None
+    failed = False
+    if trainer.is_global_zero:
+        try:
+            outcome = work()
+        except AugMAEError as error:
+            outcome, failed = str(error), True
+    outcome, failed = trainer.strategy.broadcast((outcome, failed))
+    if failed:
+        raise AugMAEError(outcome)
+    return outcome  # type: ignore[return-value]
+
+
+def publish(trainer: Trainer, values: dict[str, float], epoch: int | None = None) -> None:
+    """Log outside an epoch, where `self.log` is not allowed. By default for the last one."""
+    trainer.callback_metrics.update({name: torch.tensor(value) for name, value in values.items()})
+    if values and trainer.is_global_zero:
+        step = compat.batches_done(trainer)[1] - 1
+        epoch = max(trainer.current_epoch - 1, 0) if epoch is None else epoch
+        for logger in trainer.loggers:
+            logger.log_metrics({**values, "epoch": epoch}, max(step, 0))
+            logger.save()

@@ -1,0 +1,131 @@
+"""Which protocol scores which data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from aug_mae.arrays import Matrix
+from aug_mae.data.base_module import GRAPHS_PER_BATCH, BaseDataModule
+from aug_mae.errors import InputError
+from aug_mae.evaluation import svm
+from aug_mae.evaluation.clustering import cluster, clustering_scores
+from aug_mae.evaluation.links import link_scores
+from aug_mae.evaluation.probe import ProbeSettings, linear_probe
+from aug_mae.graph import Graph, to_tensor
+from aug_mae.memory import require_memory
+from aug_mae.ops.pooling import Pooling, pool
+from aug_mae.ops.rows import as_rows
+from aug_mae.splits import TEST, TRAIN, VAL
+
+_CODES = {"val": VAL, "test": TEST}
+# Raw features come at any scale, which the probe's fixed settings would hold against them.
+_RAW_ROW_LENGTHS = (1, 10)
+
+
+def require_scorable(graph: Graph) -> None:
+    assert graph.labels is not None
+    if graph.split is not None:
+        return
+    sizes = np.sort(np.bincount(graph.labels[graph.labels >= 0], minlength=2))
+    if sizes[-1] < svm.MIN_LARGEST_CLASS or sizes[-2] < svm.MIN_SECOND_CLASS:
+        raise InputError(
+            f"The ten-fold SVM needs {svm.MIN_LARGEST_CLASS} labelled graphs of one class and "
+            f"{svm.MIN_SECOND_CLASS} of another; found {sizes[-1]} and {sizes[-2]}. "
+            "Add graphs, or give the label column to `ignore`."
+        )
+    require_memory(
+        svm.svm_bytes(int(sizes.sum())),
+        f"The SVM on {sizes.sum():,} graphs",
+        "Give a `split` column, to be scored by a linear probe.",
+    )
+
+
+def pooled_features(graph: Graph, how: Pooling) -> Matrix:
+    """The raw features of each example: a node's own, or those of a graph's nodes, pooled."""
+    if graph.level == "node":
+        return graph.features
+    chunks = np.array_split(np.arange(graph.num_graphs), -(-graph.num_graphs // GRAPHS_PER_BATCH))
+    parts = map(graph.take_graphs, chunks)
+    return torch.cat([pool(p.x.to_dense(), p.batch, p.num_graphs, how) for p in parts]).numpy()
+
+
+@dataclass
+class Scorer:
+    """Every task's scores for one matrix with a row for each example."""
+
+    data: BaseDataModule
+    parts: tuple[str, ...]
+    settings: ProbeSettings
+    clustering: bool
+    device: torch.device
+
+    @property
+    def graph(self) -> Graph:
+        return self.data.graph
+
+    def __call__(self, z: Matrix, is_raw: bool = False) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        if self.graph.labels is not None:
+            scores |= self.svm(z) if self.graph.split is None else self.linear(z, is_raw)
+        if self.clustering:
+            scores |= self.clusters(z)
+        if (links := self.data.held_out_links) is not None:
+            for part in self.parts:
+                chosen = links.split == _CODES[part]
+                found = link_scores(z, links.pairs[:, chosen], links.is_edge[chosen])
+                scores |= {f"{part}/{name}": value for name, value in found.items()}
+        return scores
+
+    def svm(self, z: Matrix) -> dict[str, float]:
+        assert self.graph.labels is not None
+        known = self.graph.labels >= 0
+        protocols = {"val": svm.svm_validation_accuracy, "test": svm.svm_test_accuracy}
+        return {
+            f"{p}/accuracy": protocols[p](z[known], self.graph.labels[known]) for p in self.parts
+        }
+
+    def linear(self, z: Matrix, is_raw: bool) -> dict[str, float]:
+        graph = self.graph
+        train, val, test = (
+            torch.from_numpy(graph.split == c).nonzero()[:, 0] for c in (TRAIN, VAL, TEST)
+        )
+        steps = [train]
+        if graph.level == "node" and graph.offsets is not None:  # A step for each batch of graphs.
+            size = self.data.batch_size or GRAPHS_PER_BATCH
+            batch = torch.from_numpy(graph.graph_index)[train] // size
+            steps = list(train.split(batch.unique(return_counts=True)[1].tolist()))
+
+        def probe(x: Matrix, test_rows: Tensor | None) -> dict[str, float]:
+            rows = as_rows(to_tensor(x)) if sp.issparse(x) else to_tensor(x)
+            labels, settings = torch.as_tensor(graph.labels), self.settings
+            return linear_probe(
+                rows,
+                labels,
+                steps,
+                val,
+                test_rows,
+                settings,
+                seed=self.data.seed,
+                device=self.device,
+            )
+
+        if is_raw:
+            sample = z[train[: 2**14].numpy()]
+            length = float(np.sqrt((sample * sample).sum(1)).mean()) or 1
+            scales = [1, *(wanted / length for wanted in _RAW_ROW_LENGTHS)]
+            z = z * max(scales, key=lambda scale: max(probe(z * scale, None).values()))
+        return probe(z, test if "test" in self.parts else None)
+
+    def clusters(self, z: Matrix) -> dict[str, float]:
+        labels, split = self.graph.labels, self.graph.split
+        assert labels is not None
+        found = cluster(z, len(np.unique(labels[labels >= 0])), self.data.seed)
+        scores: dict[str, float] = {}
+        for part in self.parts:
+            rows = labels >= 0 if split is None else split == _CODES[part]
+            named = clustering_scores(found[rows], labels[rows])
+            scores |= {f"{part}/{name}": value for name, value in named.items()}
+        return scores

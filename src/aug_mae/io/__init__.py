@@ -1,0 +1,1 @@
+"""Reading users' files into tables, and writing results. Nothing here imports torch."""

@@ -1,0 +1,127 @@
+"""Numbers as people write them: decimal commas, grouped thousands, units and missing cells."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aug_mae.errors import InputError
+from aug_mae.io.table import Table, factorise, matches
+
+Decimal = Literal[".", ","]
+
+_MISSING = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|none|nil|#n/a|\\n|\?|\.|-+|\x{2013}|\x{2014}"
+_INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
+_TRUE, _FALSE = "(?i)true|yes", "(?i)false|no"
+_GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
+_UNIT = r"[\s\x{a0}\x{202f}]*[$€£¥%][\s\x{a0}\x{202f}]*"
+
+
+def _pattern(decimal: str) -> str:
+    mark, other = ("\\.", ",") if decimal == "." else (",", "\\.")
+    whole = rf"\d+|[1-9]\d{{0,2}}(({other}\d{{3}})+|({_GROUP}\d{{3}})+)"
+    return rf"[+-]?(({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?"
+
+
+_PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+
+
+def is_missing(texts: Any) -> np.ndarray:
+    return matches(texts, _MISSING)
+
+
+def is_number(texts: Any) -> np.ndarray:
+    return matches(_plain(texts), "|".join(_PATTERNS.values()))
+
+
+def _plain(texts: Any) -> Any:
+    texts = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), _UNIT, "")
+    return pc.replace_substring_regex(texts, r"^\(([\d.,]+)\)$", r"-\1")  # As accountants write.
+
+
+def is_typed_number(column: Any) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+class NumberReader:
+    """Reads a table's columns. One column can show what `1,234` means in another."""
+
+    def __init__(self, table: Table, decimal: Decimal | None = None) -> None:
+        self.table, self.decimal = table, decimal
+
+    def numeric_share(self, position: int) -> float:
+        """The share of the filled cells that are numbers."""
+        if is_typed_number(self.table.columns[position]):
+            return 1.0
+        codes, texts = factorise(self.table.text(position))
+        filled = ~is_missing(texts)[codes]
+        if matches(texts, r"-?\d+|").all():
+            return float(filled.any())
+        numeric = is_number(texts) | matches(texts, f"{_INFINITE}|{_TRUE}|{_FALSE}")
+        return numeric[codes][filled].mean() if filled.any() else 0.0
+
+    def read(self, position: int) -> np.ndarray:
+        """Finite values, with NaN for a missing cell."""
+        column = self.table.columns[position]
+        if is_typed_number(column):
+            values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan))
+        else:
+            codes, texts = factorise(self.table.text(position))
+            values = self._convert(texts, position)[codes]
+        if np.isinf(values).any():
+            raise InputError(
+                f"There is an infinite value in {self.table.place(position)}. "
+                "Replace it with a number, or empty the cell."
+            )
+        return values
+
+    def _convert(self, texts: pa.Array, position: int) -> np.ndarray:
+        if matches(texts, r"-?\d+").all():
+            return np.asarray(texts.cast(pa.float64()))
+        values, is_word = np.full(len(texts), np.nan), is_missing(texts)
+        for pattern, value in ((_TRUE, 1), (_FALSE, 0), (_INFINITE, np.inf)):
+            values[found := matches(texts, pattern)] = value
+            is_word = is_word | found
+        written = texts.filter(~is_word)
+        numbers = _plain(written)
+        decimal = self._decimal_of(numbers, written, position)
+        other = "," if decimal == "." else r"\."
+        numbers = pc.replace_substring_regex(numbers, rf"{other}|{_GROUP}|^\+", "")
+        values[~is_word] = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
+        return values
+
+    def _decimal_of(self, numbers: pa.Array, written: pa.Array, position: int) -> str:
+        fits = {mark: matches(numbers, _PATTERNS[mark]) for mark in self.decimal or ".,"}
+        possible = [mark for mark, fit in fits.items() if fit.all()]
+        if not possible:
+            misfit = written[int(max(fits.values(), key=np.sum).argmin())].as_py()
+            raise InputError(
+                f"{misfit[:40]!r} in {self.table.place(position)} is not a number like the others. "
+                "Mend or empty the cell, or give the column to `ignore`."
+            )
+        marked = numbers.filter(matches(numbers, ".*[.,].*"))
+        if len(possible) == 1 or not len(marked):
+            return possible[0]
+        if len(self._shown) == 1:
+            return next(iter(self._shown))
+        if "." in (example := marked[0].as_py()) and self.table.delimiter != ";":
+            return "."
+        raise InputError(
+            f"{example!r} in {self.table.place(position)} may have decimals or thousands. "
+            "Say which mark is the decimal one, with `decimal=','` or `decimal='.'`."
+        )
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        """The decimal marks that some column of numbers leaves no doubt about."""
+        shown = set()
+        for column in self.table.columns:
+            if pa.types.is_string(column.type):
+                texts = _plain(column[:1000].fill_null(""))
+                texts = texts.filter(~is_missing(texts))
+                possible = [mark for mark in ".," if matches(texts, _PATTERNS[mark]).all()]
+                shown |= set(possible) if len(possible) == 1 else set()
+        return shown

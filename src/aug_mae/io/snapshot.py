@@ -1,0 +1,19 @@
+"""What a run keeps of its embeddings, from which reports are drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Sampled examples with the edges among them, and the generator's view of sampled nodes."""
+
+    embeddings: np.ndarray
+    ids: np.ndarray
+    labels: np.ndarray
+    class_names: np.ndarray
+    edges: np.ndarray
+    degree: np.ndarray
+    hide_probability: np.ndarray
+    error: np.ndarray

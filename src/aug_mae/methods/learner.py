@@ -1,0 +1,178 @@
+"""How any of our models trains: optimisers, schedules, seeds and logged values."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule
+from lightning.pytorch.core.optimizer import LightningOptimizer
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+from torch_geometric.data import Data
+
+from aug_mae import checkpoint, compat
+from aug_mae.errors import AugMAEError
+from aug_mae.methods.schedule import CosineByEpoch, planned_epochs
+from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_settings
+from aug_mae.ops.dense import encourage_heap_reuse
+from aug_mae.seeding import seeded
+
+STEP_PREFIX = "step/"
+
+
+class Learner(LightningModule):
+    """Reads the hyperparameters `lr`, `weight_decay`, `cosine_schedule` and `gradient_clip`.
+
+    Attributes:
+        make_optimizer: Given the parameters, returns the optimiser to use in place of Adam.
+        make_scheduler: Given the optimiser, returns the scheduler to use in place of the cosine.
+        seed: With a step's position in the run, decides all of that step's random numbers.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.make_optimizer: Callable[[list[nn.Parameter]], Optimizer] | None = None
+        self.make_scheduler: Callable[[Optimizer], LRScheduler] | None = None
+        self.seed = 0
+        # A user's class that writes its own step calls `descend` itself.
+        steps = (type(self).training_step, type(self).descend)
+        self.automatic_optimization = all(s.__module__.startswith("aug_mae.") for s in steps)
+        self._step_scope = ExitStack()
+        self._epoch_sums: dict[str, Tensor] = {}
+        self._epoch_steps, self._epoch_lr = 0, 0.0
+
+    # Optimisers
+
+    def configure_optimizers(self) -> Any:
+        return [self.scheduled_optimizer(self.parameters())]
+
+    def scheduled_optimizer(self, parameters: Iterable[nn.Parameter]) -> dict[str, Any]:
+        trained, options = [p for p in parameters if p.requires_grad], self.hparams
+        if self.make_optimizer is not None:
+            optimizer = self.make_optimizer(trained)
+        else:
+            optimizer = self.adam(trained, options["lr"], options["weight_decay"])
+        if self.make_scheduler is not None:
+            scheduler = self.make_scheduler(optimizer)
+        elif options["cosine_schedule"] and self.make_optimizer is None:
+            scheduler = CosineByEpoch(optimizer, compat.attached_trainer(self))  # type: ignore[arg-type]
+        else:
+            return {"optimizer": optimizer}
+        config = {"scheduler": scheduler}
+        if self.automatic_optimization and isinstance(scheduler, ReduceLROnPlateau):
+            config |= {"monitor": _monitor_of(scheduler), "strict": False}  # type: ignore[dict-item]
+        return {"optimizer": optimizer, "lr_scheduler": config}
+
+    def adam(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> Optimizer:
+        trained = [parameter for parameter in parameters if parameter.requires_grad]
+        return Adam(trained, lr=lr, weight_decay=weight_decay, fused=True)
+
+    @property
+    def progress(self) -> float:
+        """The share of the epochs that is done."""
+        return self.current_epoch / planned_epochs(self.trainer)
+
+    # One step
+
+    def minimise(self, terms: dict[str, Tensor]) -> Tensor | None:
+        """Record the terms, and have `train/loss` lowered. `training_step` returns the result."""
+        self.record(terms)
+        if self.automatic_optimization:
+            return self._finite(terms["train/loss"])
+        optimizers = self.optimizers()
+        self.descend(
+            optimizers[0] if isinstance(optimizers, list) else optimizers, terms["train/loss"]
+        )
+        return None
+
+    def descend(self, optimizer: Any, loss: Tensor) -> None:
+        """One step of `optimizer` on `loss`, under manual optimisation."""
+        with torch.autocast(self.device.type, enabled=False):
+            self.manual_backward(self._finite(loss))
+        if isinstance(optimizer, LightningOptimizer):
+            optimizer.step()
+        else:  # A bare optimiser's step, such as the generator's, does not count in `global_step`.
+            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+        optimizer.zero_grad()
+
+    def _finite(self, loss: Tensor) -> Tensor:
+        if not self.trainer.strategy.reduce(loss.detach().clone()).isfinite():
+            raise AugMAEError(
+                f"The loss stopped being finite in epoch {self.current_epoch}. Lower `lr`, "
+                "set `gradient_clip`, or look for huge values in the features."
+            )
+        return loss
+
+    def record(self, values: dict[str, Tensor]) -> None:
+        """Add one step's values to the epoch's means, which a run resumed in mid-epoch keeps."""
+        self._epoch_steps += 1
+        for name, value in values.items():
+            self._epoch_sums[name] = value.detach() + self._epoch_sums.get(name, 0)
+        loggers = (not getattr(logger, "is_by_epoch", False) for logger in self.trainer.loggers)
+        if self.trainer.num_training_batches > 1 and any(loggers):
+            by_step = {STEP_PREFIX + name: value for name, value in values.items()}
+            self.log_dict(by_step, on_step=True, on_epoch=False, batch_size=1)
+
+    # Lightning's hooks
+
+    def setup(self, stage: str) -> None:
+        adapt_trainer(self.trainer, self)
+        encourage_heap_reuse()
+
+    def on_train_start(self) -> None:
+        log_settings(self.trainer)
+        self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
+        for config in self.trainer.lr_scheduler_configs:
+            if isinstance(config.scheduler, CosineByEpoch):
+                config.scheduler.refit()
+
+    def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
+        self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
+        position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
+        self._step_scope.enter_context(seeded(*position, device=self.device))
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        if self.hparams["gradient_clip"] is not None:
+            parameters = (p for group in optimizer.param_groups for p in group["params"])
+            nn.utils.clip_grad_norm_(parameters, self.hparams["gradient_clip"])
+
+    def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
+        self._step_scope.close()
+        average_buffers(self, self.trainer)
+        self._step_schedulers("step")
+
+    def on_train_epoch_end(self) -> None:
+        means = {name: total / self._epoch_steps for name, total in self._epoch_sums.items()}
+        self.log_dict(means | {"train/lr": self._epoch_lr}, sync_dist=True)
+        self._epoch_sums, self._epoch_steps = {}, 0
+        self._step_schedulers("epoch")
+
+    def _step_schedulers(self, interval: str) -> None:
+        """Lightning does this itself, except under manual optimisation."""
+        for config in () if self.automatic_optimization else self.trainer.lr_scheduler_configs:
+            if config.interval != interval:
+                continue
+            if not isinstance(scheduler := config.scheduler, ReduceLROnPlateau):
+                scheduler.step()
+            elif (value := self.trainer.callback_metrics.get(_monitor_of(scheduler))) is not None:
+                scheduler.step(value)
+
+    def on_save_checkpoint(self, saved: dict[str, Any]) -> None:
+        saved.setdefault(checkpoint.KEY, {}).update(
+            format_version=checkpoint.FORMAT_VERSION,
+            seed=self.seed,
+            epoch_sums={name: float(total) for name, total in self._epoch_sums.items()},
+            epoch_steps=self._epoch_steps,
+        )
+
+    def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
+        checkpoint.upgrade(saved, "The checkpoint")
+        ours = saved[checkpoint.KEY]
+        self.seed, self._epoch_steps = ours["seed"], ours["epoch_steps"]
+        self._epoch_sums = {name: torch.tensor(total) for name, total in ours["epoch_sums"].items()}
+
+
+def _monitor_of(scheduler: ReduceLROnPlateau) -> str:
+    return getattr(scheduler, "monitor", "train/loss")

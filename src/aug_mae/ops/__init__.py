@@ -1,0 +1,1 @@
+"""Sparse products, attention and dropout: every speed trick. Tensors in, tensors out."""

@@ -1,0 +1,66 @@
+"""`Adjacency`'s operators by plain gather and scatter, for `torch.export` and `torch.compile`.
+
+No size here depends on the data, so one traced program serves graphs of any size.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from aug_mae.ops.attention import LEAK
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeList:
+    sources: Tensor
+    targets: Tensor
+    weights: Tensor
+    is_loop: Tensor
+    num_nodes: int
+
+    @classmethod
+    def from_edges(cls, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> "EdgeList":
+        """A given self-loop gets the weight 0, and every node a new one."""
+        loops = torch.arange(x.size(0), device=x.device)
+        given = (edge_index[0] != edge_index[1]).to(x.dtype)
+        given = given if edge_weight is None else given * edge_weight
+        return cls(
+            torch.cat([edge_index[0], loops]),
+            torch.cat([edge_index[1], loops]),
+            torch.cat([given, x.new_ones(x.size(0))]),
+            torch.cat([torch.zeros_like(given), x.new_ones(x.size(0))]),
+            x.size(0),
+        )
+
+    def __matmul__(self, rows: Tensor) -> Tensor:
+        return self.sum_into_targets(self.weights[:, None] * rows[self.sources])
+
+    def sum_into_targets(self, values: Tensor) -> Tensor:
+        totals = values.new_zeros((self.num_nodes, *values.shape[1:]))
+        return totals.index_add(0, self.targets, values)
+
+    @property
+    def normalised(self) -> "EdgeList":
+        scale = self.sum_into_targets(self.weights).rsqrt()
+        return replace(self, weights=scale[self.targets] * self.weights * scale[self.sources])
+
+    @property
+    def summing(self) -> "EdgeList":
+        return replace(self, weights=self.weights + self.is_loop)
+
+    def attend(self, messages: Tensor, attention: Tensor, dropout_rate: float) -> Tensor:
+        by_head = messages.unflatten(1, attention.shape[1:])
+        as_source, as_target = ((by_head * vector).sum(2) for vector in attention)
+        logits = F.leaky_relu(as_source[self.sources] + as_target[self.targets], LEAK)
+        logits = logits + self.weights.log()[:, None]
+        peaks = torch.full_like(as_source, -torch.inf).scatter_reduce(
+            0, self.targets[:, None].expand_as(logits), logits.detach(), "amax"
+        )
+        shares = (logits - peaks[self.targets]).exp()
+        shares = F.dropout(shares / self.sum_into_targets(shares)[self.targets], dropout_rate)
+        return self.sum_into_targets(shares[:, :, None] * by_head[self.sources]).flatten(1)
+
+    def targets_of(self, rows: Tensor) -> Tensor:
+        return rows

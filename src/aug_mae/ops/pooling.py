@@ -1,0 +1,33 @@
+"""Mixing rows: along the edges, or into one row a graph."""
+
+from typing import Literal
+
+from torch import Tensor
+
+from aug_mae.ops.adjacency import Adjacency
+
+Pooling = Literal["mean", "sum", "sqrt", "max"]
+
+OWN_SHARE = 0.2  # Of a smoothed row, at every step.
+
+
+def smooth(z: Tensor, adjacency: Adjacency, steps: int) -> Tensor:
+    """Personalised PageRank, as in APPNP (Gasteiger et al., 2019)."""
+    smoothed = z
+    for _ in range(steps):
+        smoothed = (adjacency.normalised @ smoothed).lerp(z, OWN_SHARE)
+    return smoothed
+
+
+def pool(z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling) -> Tensor:
+    """One row a graph. A graph with no rows gets zeros."""
+    pooled = z.new_zeros(num_graphs, z.shape[1])
+    if how == "max":
+        index = graph_index[:, None].expand_as(z)
+        return pooled.scatter_reduce(0, index, z, "amax", include_self=False)
+    pooled = pooled.index_add(0, graph_index, z)
+    if how == "sum":
+        return pooled
+    sizes = z.new_zeros(num_graphs).index_add(0, graph_index, z.new_ones(len(z)))
+    sizes = sizes.clamp(min=1)[:, None]
+    return pooled / (sizes.sqrt() if how == "sqrt" else sizes)

@@ -1,0 +1,76 @@
+"""What a layer takes as input: dense rows, sparse rows, or a mixture of rows.
+
+A layer begins with a linear map, which commutes with mixing rows. So sparse features stay sparse
+when they are masked: the mask is applied after the projection.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from aug_mae import compat
+from aug_mae.ops.dense import dropout, matmul
+from aug_mae.ops.sparse import SparseMatrix
+
+MAX_SPARSE_DENSITY = 0.1
+
+Rows = Tensor | SparseMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """`weights @ rows`, not yet computed. The token is one more row below the others."""
+
+    weights: SparseMatrix
+    rows: Rows
+    token: Tensor
+
+
+Features = Rows | Mixture
+
+
+def as_rows(x: Tensor) -> Rows:
+    """The faster representation for the share of `x` that is not zero."""
+    stored = int(x.count_nonzero()) if x.layout == torch.strided else compat.stored_values(x)
+    if stored <= MAX_SPARSE_DENSITY * x.numel():
+        return SparseMatrix.from_tensor(x)
+    return x.to_dense()
+
+
+def drop_values(x: Features, rate: float) -> Features:
+    """Dropout on the stored values. A token is left whole."""
+    if isinstance(x, Mixture):
+        return replace(x, rows=drop_values(x.rows, rate))  # type: ignore[arg-type]
+    if isinstance(x, SparseMatrix):
+        return replace(x, values=dropout(x.values, rate))
+    return dropout(x, rate)
+
+
+def project(x: Features, weight: Tensor) -> Tensor:
+    if isinstance(x, Mixture):
+        return x.weights @ torch.cat([project(x.rows, weight), matmul(x.token, weight)])
+    return x @ weight if isinstance(x, SparseMatrix) else matmul(x, weight)
+
+
+def to_dense(x: Features) -> Tensor:
+    if isinstance(x, Mixture):
+        return x.weights @ torch.cat([to_dense(x.rows), x.token])
+    return x.to_dense() if isinstance(x, SparseMatrix) else x
+
+
+class Linear(nn.Module):
+    """A linear map on any features. The weight is inputs x outputs, for the sparse product."""
+
+    def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(in_features)
+        self.weight = nn.Parameter(torch.empty(in_features, out_features).uniform_(-bound, bound))
+        self.bias = (
+            nn.Parameter(torch.empty(out_features).uniform_(-bound, bound)) if bias else None
+        )
+
+    def forward(self, x: Features) -> Tensor:
+        out = project(x, self.weight)
+        return out if self.bias is None else out.add_(self.bias)

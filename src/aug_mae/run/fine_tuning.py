@@ -1,0 +1,106 @@
+"""Fine-tuning a checkpoint on labels, beside its probe and the same model from scratch."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from jsonargparse import Namespace
+
+from aug_mae.callbacks.best import KeepBest
+from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.methods import FineTune, Method
+from aug_mae.methods.base import load_weights, model_checkpoint
+from aug_mae.methods.trainers import adapt_trainer
+from aug_mae.run import resume
+from aug_mae.run.config import plain
+from aug_mae.run.recorder import RunRecorder
+from aug_mae.run.training import Run, assemble, make_trainer, recorded_trainer, set_optimizer
+from aug_mae.seeding import seeded
+from aug_mae.splits import TRAIN
+from aug_mae.summary import with_source
+
+
+@dataclass
+class FineTuned:
+    model: FineTune
+    data: BaseDataModule
+    scores: dict[str, float]
+    folder: RunFolder
+
+
+def fine_tune(config: Namespace) -> FineTuned:
+    """Each model is scored with the weights of its best validation epoch, on one split."""
+    saved = read_checkpoint(Path(config.ckpt_path).expanduser())
+    resume.require_same_model(saved, plain(config))
+    config.trainer.enable_checkpointing = False  # The best epoch is written once, at the end.
+    with RunRecorder(config, resumes=False) as recorder:
+        run = assemble(config, saved=saved)
+        run.data.require_split()
+        from_scratch = copy.deepcopy(run.model)
+        load_weights(run.model, saved)
+        probed = run.parts.probe.score(run.model, run.data, baselines=False)
+
+        model, scores = _train(config, run, run.model, recorder)
+        scores |= with_source("probe", probed) | with_source(
+            "scratch", _train(config, run, from_scratch)[1]
+        )
+        stored = model_checkpoint(run.model, run.data.state_dict())
+        head = {name: value.cpu() for name, value in model.head.state_dict().items()}
+        stored[KEY] |= {
+            "config": recorder.config,
+            "head": head,
+            "head_options": dict(model.hparams),
+        }
+        write_checkpoint(stored, recorder.folder.checkpoint)
+        recorder.finish(run.model, run.data, scores)
+    return FineTuned(model, run.data, scores, recorder.folder)
+
+
+def _train(
+    config: Namespace, run: Run, backbone: Method, recorder: RunRecorder | None = None
+) -> tuple[FineTune, dict[str, float]]:
+    with seeded(config.seed_everything):
+        model = FineTune(backbone, **_task_of(run.data), **vars(config.finetune))
+    set_optimizer(model, config)
+    best = KeepBest(
+        {"regression": "val/r2", "multilabel": "val/micro_f1"}.get(model.task, "val/accuracy")
+    )
+    if recorder is None:
+        trainer = make_trainer(run.parts, [best], alone=True, callbacks=None)
+    else:
+        trainer = recorded_trainer(run, recorder, [best])
+    if trainer.num_devices * trainer.num_nodes > 1:
+        raise InputError(
+            "finetune uses one device. For several, give FineTune to your own Trainer."
+        )
+    adapt_trainer(trainer, model)
+    trainer.fit(model, datamodule=run.data)
+    scores = best.scores
+    if run.parts.probe.score_test:
+        scores |= trainer.test(model, datamodule=run.data, verbose=False)[0]
+    return model, scores
+
+
+def _task_of(data: BaseDataModule) -> dict[str, Any]:
+    labels = data.graph.labels
+    assert labels is not None
+    if labels.ndim == 2:
+        return {"task": "multilabel", "num_outputs": labels.shape[1]}
+    if labels.dtype.kind != "f":
+        return {"num_outputs": int(labels.max()) + 1}
+    known = labels[data.graph.split == TRAIN]
+    scale = {"target_center": float(known.mean()), "target_spread": float(known.std()) or 1.0}
+    return {"task": "regression", "num_outputs": 1, **scale}
+
+
+def predict(tuned: FineTuned) -> np.ndarray:
+    """Each example's probabilities, or its value in a regression."""
+    with torch.no_grad():
+        batches = tuned.data.predict_dataloader()
+        return torch.cat([tuned.model.eval().predict_step(b).cpu() for b in batches]).numpy()

@@ -1,0 +1,59 @@
+"""What torchrun and SLURM have already decided about a run's processes."""
+
+import os
+import subprocess
+from typing import Any
+
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+
+from aug_mae.errors import InputError
+
+
+def slurm_job() -> str | None:
+    return os.environ.get("SLURM_JOB_ID")
+
+
+def is_requeued() -> bool:
+    return slurm_job() is not None and int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0
+
+
+def requeue() -> None:
+    subprocess.run(["scontrol", "requeue", str(slurm_job())], check=False)
+
+
+def process_settings(devices: Any, num_nodes: int) -> dict[str, Any]:
+    """The Trainer's settings that make one run of all the processes that a launcher has started."""
+    variables = os.environ
+    if TorchElasticEnvironment.detect():
+        total, local = (int(variables[name]) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+        environment: Any = TorchElasticEnvironment()
+    elif (total := _slurm_tasks()) > 1:
+        local = total // int(
+            variables.get("SLURM_STEP_NUM_NODES") or variables.get("SLURM_NNODES") or num_nodes
+        )
+        variables.setdefault("SLURM_NTASKS_PER_NODE", str(local))  # Lightning insists on it.
+        # `RunCheckpoint` answers the signal to requeue, with a checkpoint in the run's own folder.
+        environment = SLURMEnvironment(auto_requeue=False)
+    else:
+        return {"plugins": [LightningEnvironment()]} if "SLURM_NTASKS" in variables else {}
+    if total % local or (isinstance(devices, int) and devices not in (-1, 1, local)):
+        raise InputError(
+            f"The launcher started {total} processes, {local} on this machine, and trainer.devices "
+            f"is {devices}. Start as many on each machine as it has devices."
+        )
+    devices = devices if isinstance(devices, list) else local
+    return {"devices": devices, "num_nodes": total // local, "plugins": [environment]}
+
+
+def _slurm_tasks() -> int:
+    """Only srun starts the tasks. A batch script is one process, however many it has asked for."""
+    variables = os.environ
+    if "SLURM_STEP_NUM_TASKS" in variables:
+        return int(variables["SLURM_STEP_NUM_TASKS"])
+    is_batch_script = "SLURM_JOB_ID" in variables and "SLURM_STEP_ID" not in variables
+    is_ranked = {"SLURM_NTASKS_PER_NODE", "SLURM_PROCID"} <= set(variables)
+    return int(variables.get("SLURM_NTASKS", 1)) if is_ranked and not is_batch_script else 1

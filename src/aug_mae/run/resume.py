@@ -1,0 +1,142 @@
+"""Starting from a checkpoint: its options are the defaults, and a flag against them is reported."""
+
+import logging
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from aug_mae import checkpoint
+from aug_mae.checkpoint import KEY
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError
+from aug_mae.io.guard import Inputs, files_by_option
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.recipes import flatten
+from aug_mae.run.config import PATH_OPTIONS
+
+log = logging.getLogger(__name__)
+
+# The sections that a new run takes over from the one that it builds on.
+WHAT_WAS_TRAINED = {
+    "fit": ("model", "data", "probe", "alpha", "seed_everything"),
+    "finetune": ("model", "data", "probe", "seed_everything"),
+}
+_PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
+
+
+def path_option(options: list[str], flag: str) -> Path | None:
+    words = [word for option in options for word in option.split("=", 1)]
+    paths = [path for name, path in pairwise(words) if name == flag]
+    return Path(paths[-1]).expanduser() if paths and paths[-1] != "null" else None
+
+
+def stored_options(path: Path, sections: tuple[str, ...] | None = None) -> dict[str, Any]:
+    """The config.yaml of the checkpoint's run. For a lone one, those options that load no code."""
+    saved, folder = checkpoint.read_checkpoint(path), RunFolder.holding(path)
+    config = _codeless_options(saved) if folder is None else folder.read_config()
+    return {
+        k: v
+        for k, v in config.items()
+        if k in (sections or config.keys() - {"finetune", "warm_start"})
+    }
+
+
+def _codeless_options(saved: dict[str, Any]) -> dict[str, Any]:
+    stored = saved[KEY].get("config", {})
+    config = {name: stored[name] for name in _PLAIN_SECTIONS if name in stored}
+    kept = ("max_epochs", "max_steps", "accumulate_grad_batches")
+    config["trainer"] = {k: v for k, v in stored.get("trainer", {}).items() if k in kept}
+    options = {k: v for k, v in saved["hyper_parameters"].items() if k != "in_features"}
+    config["model"] = _codeless({"class_path": saved[KEY]["method"], "init_args": options})
+    for name in ("data", "optimizer", "lr_scheduler"):
+        if stored.get(name):
+            config[name] = _codeless(stored[name])
+    return config
+
+
+def _codeless(spec: dict[str, Any]) -> dict[str, Any]:
+    """A bare name is looked up among the classes already loaded, so it imports nothing."""
+    options = {k: v for k, v in spec.get("init_args", {}).items() if not _names_a_class(k, v)}
+    return {"class_path": _bare(spec["class_path"]), "init_args": options}
+
+
+def _names_a_class(option: str, value: Any) -> bool:
+    if isinstance(value, list):
+        return any(_names_a_class(option, item) for item in value)
+    if option in ("encoder", "decoder", "generator") and isinstance(value, str):
+        return not value.isalpha()
+    return isinstance(value, dict) or (option in ("dataset", "lr_lambda") and value is not None)
+
+
+def _bare(class_path: str) -> str:
+    return class_path.rpartition(".")[2]
+
+
+def training_files(saved: dict[str, Any]) -> Inputs:
+    options = flatten(saved[KEY].get("config", {}))
+    return files_by_option({name: options.get(f"data.{name}") for name in PATH_OPTIONS[1:]})
+
+
+def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
+    """A user's module must come from the options, since the checkpoint holds its name alone."""
+    given = config["model"].get("init_args", {})
+    for name, value in saved["hyper_parameters"].items():
+        if checkpoint.names_a_module(value) and not isinstance(given.get(name), dict):
+            raise checkpoint.missing_module(name, value)
+    dataset = flatten(saved[KEY].get("config", {})).get("data.dataset.class_path")
+    options = config["data"].get("init_args", {})
+    if dataset and not options.get("dataset") and options.get("name", "") in ("digits", None):
+        raise InputError(
+            f"The checkpoint's data was a {_bare(dataset)}. Name it again, as `dataset`."
+        )
+
+
+def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_training: bool) -> None:
+    """Any command keeps the model. Training goes on only with the same data, seed and schedule."""
+    require_same_model(saved, config)
+    if is_training and "loops" not in saved:
+        raise InputError("The checkpoint holds weights alone. Give it to `warm_start`.")
+    before, now = flatten(saved[KEY].get("config", {})), flatten(config)
+    before |= {f"model.{name}": value for name, value in saved["hyper_parameters"].items()}
+    before["model.class_path"] = saved[KEY]["method"]
+    now["model.class_path"] = _bare(now["model.class_path"])
+
+    if now.get("data.holdout_edges") and not before.get("data.holdout_edges"):
+        raise InputError(
+            "The checkpoint was trained on all edges, so link prediction would be scored on edges "
+            "that it has seen. Train with `holdout_edges=0.15`."
+        )
+    fixed: tuple[str, ...] = ("model.", "seed_everything", "data.seed", "data.holdout_edges")
+    if is_training:
+        fixed += ("data.", "alpha.", "optimizer", "lr_scheduler")
+    movable = {f"data.{name}" for name in (*PATH_OPTIONS, "num_workers")}
+    conflicts = [
+        f"{name} is {now[name]} here and {value} there"
+        for name, value in before.items()
+        if name.startswith(fixed) and name not in movable and now.get(name, value) != value
+    ]
+    if conflicts:
+        raise InputError(
+            f"These options conflict with the checkpoint: {'; '.join(conflicts)}. "
+            "Leave them out to take the checkpoint's, or start a new run."
+        )
+
+    epochs, planned = now["trainer.max_epochs"], before.get("trainer.max_epochs")
+    if is_training and 0 < (epochs or 0) <= saved["epoch"] - (planned is None):
+        raise InputError(
+            f"trainer.max_epochs is {epochs}, and the checkpoint is further on. Raise it."
+        )
+    if is_training and planned not in (None, epochs):
+        log.warning(
+            "trainer.max_epochs was %d and is now %d: the schedules are fitted to the new length.",
+            planned,
+            epochs,
+        )
+
+
+def require_same_features(saved: dict[str, Any], data: BaseDataModule) -> None:
+    if data.num_features != (expected := saved["hyper_parameters"]["in_features"]):
+        raise InputError(
+            f"The checkpoint takes {expected} features a node, and the data has "
+            f"{data.num_features}. Give the data that it was trained on."
+        )

@@ -1,0 +1,189 @@
+"""`train(config, data)`, which the commands, the estimator and the benchmarks all call."""
+
+import logging
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from jsonargparse import Namespace
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.cli import instantiate_class
+from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from aug_mae.callbacks.progress import RunProgress
+from aug_mae.checkpoint import KEY, read_checkpoint
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError, first_line, require_count
+from aug_mae.inference.embedding import embeddings
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.methods import Method
+from aug_mae.methods.learner import Learner
+from aug_mae.methods.trainers import adapt_trainer, unsupported_strategy
+from aug_mae.run import launchers, resume
+from aug_mae.run.config import build, parser_of
+from aug_mae.run.recorder import RunRecorder
+
+_NO_FOLDER = Path(__file__).parent / "nothing-is-written-here"  # So it holds no hpc_ckpt either.
+
+
+@dataclass
+class Run:
+    """`parts` holds the config's callbacks, and `folder` is None if nothing was written."""
+
+    model: Method
+    data: BaseDataModule
+    parts: Namespace
+    trainer: Trainer = field(init=False)
+    folder: RunFolder | None = None
+
+    def embeddings(self) -> np.ndarray:
+        return embeddings(self.model, self.data).numpy()
+
+
+def train(config: Namespace, data: BaseDataModule | None = None, *, record: bool = True) -> Run:
+    """Pretrain and score as `config` says, on `data` if that is given, else on the config's own.
+
+    Without `record`, it is one process that writes nothing.
+    """
+    if config.trainer.max_steps < 1 or config.trainer.max_epochs not in (None, -1):
+        require_count("trainer.max_epochs", config.trainer.max_epochs)
+    if not record or config.trainer.fast_dev_run:
+        run = assemble(config, data)
+        watchers = [run.parts.alpha, run.parts.geometry, run.parts.probe]
+        _fit(run, make_trainer(run.parts, watchers, alone=True))
+        return run
+
+    with RunRecorder(config) as recorder:
+        run = assemble(config, data, recorder.saved)
+        watchers = [run.parts.alpha, run.parts.geometry, run.parts.probe]
+        _fit(run, recorded_trainer(run, recorder, watchers), recorder.resumed)
+        if run.trainer.is_global_zero:
+            recorder.finish(run.model, run.data, run.parts.probe.scores | run.parts.geometry.values)
+    run.folder = recorder.folder
+    return run
+
+
+def _fit(run: Run, trainer: Trainer, checkpoint: Path | None = None) -> None:
+    run.trainer = trainer
+    adapt_trainer(trainer, run.model)  # Now, before other processes start and each repeat an error.
+    run.data.require_workable_mode(trainer.num_devices * trainer.num_nodes)
+    with torch.inference_mode(False), torch.enable_grad():
+        trainer.fit(run.model, datamodule=run.data, ckpt_path=checkpoint)
+    run.model.to(trainer.strategy.root_device)
+
+
+def assemble(
+    config: Namespace, data: BaseDataModule | None = None, saved: dict[str, Any] | None = None
+) -> Run:
+    """The config's objects, for a new run or for that of the checkpoint `saved`."""
+    parser = parser_of("finetune" if "finetune" in config else "fit")
+    unbuilt = config.clone()
+    for name in ("model", "out", *["data"] * (data is not None)):
+        unbuilt.pop(name)
+    parts = parser.instantiate(unbuilt)
+    data = parts.data if data is None else data
+    warm_start = None if saved is not None else config.get("warm_start")
+    if saved is not None and saved[KEY]["data"]:
+        data.load_state_dict(saved[KEY]["data"])
+    elif warm_start:
+        data.take_encoding(read_checkpoint(Path(warm_start).expanduser())[KEY]["data"])
+    if "out" in config:
+        data.read_no_labels()
+
+    options = config.model.clone()
+    options["init_args.in_features"] = data.num_features
+    if saved is not None:
+        resume.require_same_features(saved, data)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(config.seed_everything)
+        model = build(options)
+    data.require_room_for(model.out_features)
+    set_optimizer(model, config)
+    return Run(model.warm_start(warm_start) if warm_start else model, data, parts)
+
+
+def set_optimizer(model: Learner, config: Namespace) -> None:
+    for option, attribute in (("optimizer", "make_optimizer"), ("lr_scheduler", "make_scheduler")):
+        if config.get(option) is not None:
+            setattr(model, attribute, partial(instantiate_class, init=config[option].as_dict()))
+
+
+def recorded_trainer(run: Run, recorder: RunRecorder, callbacks: Sequence[Callback]) -> Trainer:
+    """A Trainer that fills the recorder's folder."""
+    recorder.parts = run.parts
+    writers = [recorder, run.parts.wandb]
+    if run.parts.trainer.enable_checkpointing is not False:
+        writers.append(run.parts.checkpoint)
+    loggers = [recorder.metrics, *_as_list(run.parts.trainer.logger)]
+    # In the run's own folder, Lightning cannot find and resume another job's hpc_ckpt.
+    options = {"logger": loggers, "default_root_dir": recorder.folder.path}
+    return make_trainer(run.parts, [*callbacks, *writers], **options)
+
+
+def make_trainer(
+    parts: Namespace, callbacks: Sequence[Callback], alone: bool = False, **options: Any
+) -> Trainer:
+    """The config's Trainer. `alone` keeps it to this process, also inside a cluster's job."""
+    settings = vars(parts.trainer) | {"logger": False} | options
+    _require_strategy(settings["strategy"])
+    own = _as_list(settings["callbacks"])
+    if settings["enable_progress_bar"] is not False and not _has(own, ProgressBar):
+        own.append(RunProgress())  # Before the probe, so that it closes before the scoring begins.
+    settings["callbacks"] = [*own, *callbacks]
+    if settings["enable_checkpointing"] is not False:  # True would add Lightning's own callback.
+        settings["enable_checkpointing"] = _has(settings["callbacks"], Checkpoint)
+    if settings["accelerator"] == "auto" and not torch.cuda.is_available():
+        settings["accelerator"] = "cpu"  # The sparse products are untried on MPS.
+
+    plugins = _as_list(settings["plugins"])
+    if alone:
+        settings |= {"plugins": [LightningEnvironment()], "default_root_dir": _NO_FOLDER}
+    elif not _has(plugins, ClusterEnvironment):
+        launched = launchers.process_settings(settings["devices"], settings["num_nodes"])
+        settings |= launched | {"plugins": plugins + launched.get("plugins", [])}
+    try:
+        return Trainer(**settings)
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise InputError(f"A trainer option is wrong: {first_line(error)}") from error
+
+
+def _require_strategy(strategy: Any) -> None:
+    if isinstance(strategy, str) and re.match("fsdp|deepspeed|xla|dp$", strategy):
+        raise unsupported_strategy(strategy)
+    if isinstance(strategy, str) and re.match("ddp_(spawn|fork|notebook)", strategy):
+        raise InputError(
+            f"Under {strategy} the scores and the run's folder would stay in the worker processes. "
+            "Use ddp here, or your own Trainer in Python."
+        )
+
+
+def _as_list(option: Any) -> list[Any]:
+    if isinstance(option, bool | None):
+        return []
+    return list(option) if isinstance(option, list) else [option]
+
+
+def _has(items: list[Any], kind: type) -> bool:
+    return any(isinstance(item, kind) for item in items)
+
+
+def quieten_lightning() -> None:
+    """Drop banners, tips and advice that does not apply to these loaders."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in (
+        "You're resuming from a checkpoint that ended before",
+        "Be aware that when using `ckpt_path`",
+        ".*LeafSpec",
+        "Using `DistributedSampler`",
+        "The `srun` command is available",
+    ):
+        warnings.filterwarnings("ignore", message)
