@@ -3,6 +3,8 @@
 import os
 import signal
 
+import filelock
+import pytest
 import torch
 from lightning.pytorch import Callback
 
@@ -10,7 +12,10 @@ from lightning.pytorch import Callback
 class SignalAt(Callback):
     """Signals its own process between the two updates of one step."""
 
-    def __init__(self, epoch: int, batch: int = 0, name: str = "SIGTERM", rank: int = 0):
+    def __init__(
+        self, epoch: int, batch: int = 0, name: str = "SIGTERM", rank: int = 0, times: int = 1
+    ):
+        self.times = times
         self.position, self.number = (rank, epoch, batch), signal.Signals[name]
 
     def on_train_batch_start(self, trainer, model, batch, batch_idx):
@@ -19,7 +24,8 @@ class SignalAt(Callback):
     def on_before_optimizer_step(self, *_):
         if self.is_due and not os.environ.get("RESUMING"):
             self.is_due = False
-            os.kill(os.getpid(), self.number)
+            for _ in range(self.times):
+                signal.raise_signal(self.number)
 
 
 class KillDuringSave(Callback):
@@ -41,3 +47,9 @@ class KillDuringSave(Callback):
 class SaveEachRank(Callback):
     def on_train_end(self, trainer, model):
         torch.save(model.state_dict(), f"rank-{trainer.global_rank}.pt")
+
+
+class RequireLock(Callback):
+    def on_train_end(self, trainer, model):
+        with pytest.raises(filelock.Timeout):
+            filelock.FileLock("run/.lock").acquire(blocking=False)

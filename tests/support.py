@@ -52,6 +52,13 @@ def community_graph(nodes=120, communities=3, features=16, noise=1.0, seed=0):
     )
 
 
+def pyg_graph(**options):
+    """A `community_graph` as a user's own plain `Data`, with its edges in no order."""
+    graph = community_graph(**options)
+    edges = graph.edge_index[:, np.random.default_rng(0).permutation(graph.num_edges)]
+    return Data(**graph.to_dict() | {"edge_index": edges})
+
+
 def trainer(epochs, *callbacks, **options):
     quiet = dict.fromkeys(
         ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False

@@ -44,6 +44,18 @@ def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkey
     assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in row
 
 
+def test_a_study_is_one_file_with_a_line_for_each_run(cli, monkeypatch):
+    def fit_in_this_process(self, variant, seed, folder):
+        return main(["fit", *QUICK, f"--seed_everything={seed}", f"--run_dir={folder.path}"])
+
+    monkeypatch.setattr(Runner, "_fit", fit_in_this_process)
+    for seeds in (1, 2):
+        printed = cli("benchmark", "digits", "--out=all/study.jsonl", f"--seeds={seeds}")
+    lines = Path("all/study.jsonl").read_text().splitlines()
+    assert [json.loads(line)["seed"] for line in lines] == [0, 1]
+    assert printed.endswith(cli("benchmark", "--out=all"))
+
+
 @pytest.mark.parametrize("name", ["cora", "imdb-binary"])
 def test_the_speed_baseline_has_our_size_and_learns(name):
     options = recipes.read(recipes.find(name))["model"]["init_args"] | {

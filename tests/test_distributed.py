@@ -14,7 +14,7 @@ import miniatures
 import two_processes
 from aug_mae.seeding import seeded
 from support import REPOSITORY, assert_identical, checkpoint, results
-from test_surviving import GRAPHS, RESUME, callback
+from test_surviving import GRAPHS, RESUME, SAMPLED, callback
 
 DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
 
@@ -87,6 +87,14 @@ def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients
     assert_identical(first, second)
     expected = one_process_with_averaged_gradients()
     torch.testing.assert_close({name: first[name] for name in expected}, expected)
+
+
+def test_torchrun_needs_no_devices_flag(cli):
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = ["-m", "aug_mae", "fit", *SAMPLED, callback("SaveEachRank")]
+    finish(launch(*launcher, f"--master-port={free_port()}", *command))
+    assert_identical(torch.load("rank-0.pt"), torch.load("rank-1.pt"))
+    assert len(list(Path("runs").iterdir())) == 1
 
 
 def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):

@@ -17,7 +17,7 @@ from aug_mae import recipes
 from aug_mae.report import wandb_run
 from aug_mae.report.dashboard import build_workspace
 from support import EXAMPLES, checkpoint, results
-from test_surviving import RESUME, interrupt
+from test_surviving import RESUME, SAMPLED, interrupt
 
 TOOLS = ["--config=embed/node", *(f"--data.{p}={EXAMPLES / p}.csv" for p in ("edges", "nodes"))]
 TOOLS += ["--data.label=workshop", "--trainer.max_epochs=4", "--geometry.every_n_epochs=1"]
@@ -70,6 +70,19 @@ def test_an_interrupted_run_continues_and_holds_all_that_the_dashboard_shows(cli
             named |= {getattr(key, "name", key) for key in [*keys, getattr(panel, "x", "epoch")]}
     logged = {key.split(".")[0] for row in rows for key in row}  # An image has several fields.
     assert named <= logged
+
+
+def test_a_stock_logger_gets_the_whole_config_and_steps_and_a_benchmark_groups_its_seeds(cli):
+    logger = "{class_path: WandbLogger, init_args: {offline: true, save_dir: stock}}"
+    options = [option[2:] for option in SAMPLED[1:]] + [f"trainer.logger={logger}"]
+    cli("benchmark", "digits", "--seeds=1", "--threads=1", "--label=short", "--set", *options)
+    (folder,) = Path("stock/wandb").glob("offline-run-*")
+    text = json.dumps(records(folder))
+    assert all(key in text for key in ("model.mask_rate", "data.name", "probe.lr", "seed_everyth"))
+    run = next(record["run"] for record in records(folder) if "run" in record)
+    assert "digits (short)" in run.values()
+    assert run["tags"] == ["benchmark", "digits", "short"]
+    assert sum("step/train/loss" in row for row in history(folder)) == 9
 
 
 def test_the_sweeps_command_runs_and_its_parameters_and_metric_exist(cli):

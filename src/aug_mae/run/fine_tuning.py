@@ -72,7 +72,8 @@ def _train(
         {"regression": "val/r2", "multilabel": "val/micro_f1"}.get(model.task, "val/accuracy")
     )
     if recorder is None:
-        trainer = make_trainer(run.parts, [best], alone=True, callbacks=None)
+        run.parts.trainer.callbacks = None  # They have kept the state of the first training.
+        trainer = make_trainer(run.parts, [best], alone=True)
     else:
         trainer = recorded_trainer(run, recorder, [best])
     if trainer.num_devices * trainer.num_nodes > 1:

@@ -83,7 +83,8 @@ def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
     for name, value in saved["hyper_parameters"].items():
         if checkpoint.names_a_module(value) and not isinstance(given.get(name), dict):
             raise checkpoint.missing_module(name, value)
-    dataset = flatten(saved[KEY].get("config", {})).get("data.dataset.class_path")
+    stored = flatten(saved[KEY].get("config", {}))
+    dataset = stored.get("data.dataset.class_path") or stored.get("data.dataset")
     options = config["data"].get("init_args", {})
     if dataset and not options.get("dataset") and options.get("name", "") in ("digits", None):
         raise InputError(
