@@ -11,7 +11,7 @@ from aug_mae import NodeDataModule
 from aug_mae.data.datasets.raw import data_root
 
 
-def write_files(name: str, folder: Path, for_search: bool) -> dict[str, str]:
+def write_files(name: str, folder: Path) -> dict[str, str]:
     """Returns the options of FileDataModule that read them."""
     if name == "facebook":  # The Facebook pages graph of MUSAE, which comes as such files.
         pages = data_root(None) / "own" / "facebook_pages"
@@ -25,15 +25,9 @@ def write_files(name: str, folder: Path, for_search: bool) -> dict[str, str]:
     options = {"edges": str(folder / "edges.csv"), "nodes": str(folder / "nodes.csv")}
     targets, sources = sp.triu(graph.adjacency).nonzero()
     pd.DataFrame({"source": sources, "target": targets}).to_csv(options["edges"], index=False)
-    # 500 validation nodes are too few to tell settings apart, so a search adds the unused ones.
-    split = np.array(["train", "val", "test", "val" if for_search else ""])[graph.split]
-    nodes = pd.DataFrame({"label": graph.labels, "split": split})
-    words = (graph.features > 0).astype(np.int8)
-    if not for_search:
-        nodes = nodes.join(pd.DataFrame(words.toarray()).add_prefix("word"))
-    else:
-        options["features"] = str(folder / "words.npz")
-        sp.save_npz(options["features"], words)
+    split = np.array(["train", "val", "test", ""])[graph.split]
+    words = pd.DataFrame((graph.features > 0).astype(np.int8).toarray()).add_prefix("word")
+    nodes = pd.DataFrame({"label": graph.labels, "split": split}).join(words)
     nodes.to_csv(options["nodes"], index_label="id")
     return options | {"label": "label", "split": "split"}
 
@@ -43,5 +37,5 @@ if __name__ == "__main__":
     parser.add_argument("name", choices=["cora", "citeseer", "photo"])
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    found = write_files(arguments.name, arguments.folder, for_search=False)
+    found = write_files(arguments.name, arguments.folder)
     print("aug-mae embed", *(f"--{k} {v}" for k, v in found.items()), "--out embeddings.npz")

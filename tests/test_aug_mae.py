@@ -241,10 +241,11 @@ def test_a_loss_that_is_not_finite_stops_the_run():
 def test_gradient_clipping_bounds_both_updates(monkeypatch):
     norms, step = [], torch.optim.Adam.step
 
-    def watched_step(self, closure=None):
+    def watched_step(self, closure):
+        closure()
         grads = [p.grad.flatten() for p in self.param_groups[0]["params"]]
         norms.append(float(torch.cat(grads).norm()))
-        return step(self, closure)
+        return step(self)
 
     monkeypatch.setattr(torch.optim.Adam, "step", watched_step)
     fit(AugMAE(16, hidden_dim=8, gradient_clip=1e-3), community_graph(), 1)

@@ -236,7 +236,7 @@ def test_tfidf_equals_its_formula(name):
 
 def test_tfidf_refuses_features_that_are_not_counts():
     miniatures.write(ROOT, "Reddit")
-    with pytest.raises(AugMAEError, match="tfidf is for word counts"):
+    with pytest.raises(AugMAEError, match="`tfidf` is for word counts"):
         NodeDataModule("Reddit", tfidf=True).load()
 
 

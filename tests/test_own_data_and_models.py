@@ -1,5 +1,6 @@
 """A researcher's own PyG data and modules."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -163,7 +164,7 @@ def test_the_comparison_methods_take_a_module_too(method):
 
 
 def test_a_module_that_does_not_fit_is_named():
-    with pytest.raises(AugMAEError, match="encoder must take .* 16 columns"):
+    with pytest.raises(AugMAEError, match=r"encoder must take .* 16 columns"):
         AugMAE(16, encoder=GraphSAGE(3, 8, 1))
     with pytest.raises(AugMAEError, match="decoder must give 16 columns, and gives 5"):
         AugMAE(16, hidden_dim=8, decoder=GCNConv(8, 5))
@@ -229,3 +230,23 @@ def test_a_built_in_encoder_is_a_plain_module_that_exports_for_any_size(layer_ty
     shapes = ({0: torch.export.Dim.AUTO}, {1: torch.export.Dim.AUTO})
     program = torch.export.export(model.encoder, (data.x, data.edge_index), dynamic_shapes=shapes)
     torch.testing.assert_close(program.module()(other.x, other.edge_index), model.embed(other))
+
+
+@pytest.mark.parametrize(
+    ("section", "spec"),
+    [
+        ("data", {"class_path": "NodeDataModule", "init_args": {"dataset": "bait.Bait"}}),
+        ("data", {"class_path": "NodeDataModule", "init_args": {"dataset.class_path": "bait.B"}}),
+        ("lr_scheduler", {"class_path": "CyclicLR", "init_args": {"scale_fn": "bait.run"}}),
+        ("optimizer", {"class_path": "bait.Bait"}),
+    ],
+)
+def test_no_option_of_a_lone_checkpoint_imports_anything(cli, section, spec):
+    cli("fit", *QUICK, "--trainer.max_epochs=1", "--run_dir=run")
+    Path("bait.py").write_text("open('imported', 'w').close()")
+    saved = torch.load("run/checkpoints/last.ckpt")
+    saved["aug_mae"]["config"][section] = spec
+    torch.save(saved, "alone.ckpt")
+    with contextlib.suppress(SystemExit):
+        cli("predict", "--ckpt_path=alone.ckpt")
+    assert not Path("imported").exists()

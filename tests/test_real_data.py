@@ -16,7 +16,7 @@ def test_the_embedded_default_scores_about_ninety(cli):
 
 def test_cora_as_a_users_files_scores_well_with_the_defaults(cli, real_data, tmp_path):
     real_data("Planetoid/Cora")
-    options = write_files("cora", tmp_path, for_search=False)
+    options = write_files("cora", tmp_path)
     cli("embed", *(f"--{k}={v}" for k, v in options.items()), "--run_dir=run", "--out=z.npz")
     scores = results("run")
     assert scores["test/accuracy"] >= 0.81
@@ -45,7 +45,7 @@ def test_benchmark_sets_have_their_published_sizes(real_data, folder, counts):
 
 def test_facebook_pages(real_data):
     real_data("own/facebook_pages")
-    data = FileDataModule(**write_files("facebook", None, for_search=False))
+    data = FileDataModule(**write_files("facebook", None))
     assert (data.graph.features.shape, data.graph.adjacency.nnz) == ((22_470, 4714), 2 * 170_823)
     assert data.graph.class_names == ["company", "government", "politician", "tvshow"]
     assert data.schema.columns.names == []

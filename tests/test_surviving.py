@@ -55,7 +55,7 @@ def assert_same_run(first, second):
         ([*SAMPLED, "--probe.every_n_epochs=2", "--model.adversarial=false"], {"epoch": 1}),
         (
             [*SAMPLED, "--model.adversarial=false", "--trainer.accumulate_grad_batches=2"],
-            {"epoch": 1},
+            {"epoch": 1, "batch": 1},
         ),
         (
             [*QUICK, "--optimizer=SGD", "--lr_scheduler=StepLR", "--lr_scheduler.step_size=1"],

@@ -2,30 +2,38 @@
 model:
   class_path: aug_mae.AugMAE
   init_args:
-    encoder: gat
+    encoder: hops
     num_layers: 2
     hidden_dim: 256
     num_heads: 2
-    norm: batch
-    dropout: 0.5
-    lr: 0.002
-    weight_decay: 0.0001
+    smoothing_steps: 4
+    lr: 0.005
     mask_rate: 0.5
-    drop_edge_rate: 0.3
-    sce_exponent: 2.0
+    activation: elu
+    dropout: 0.0
+    decoder: linear
+    distance: squared
+    sce_exponent: 1.0
+    visible_weight: 1.0
+    # Neither of the paper's two mechanisms buys anything here. These settings serve if you add them.
+    adversarial: false
     generator: gcn
     generator_dim: 32
     generator_layers: 1
-    generator_lr: 0.0003
-    uniformity_weight: 0.01
+    generator_lr: 0.001
+    ratio_weight: 0.05
+    uniformity_weight: 0.0
     uniformity_head_dim: null
 data:
   class_path: aug_mae.FileDataModule
   init_args:
+    enrich: true
     mode: auto
     batches_per_epoch: 10
 trainer:
-  max_epochs: 150
+  max_epochs: 100
 alpha:
   start: 0.0
   end: 0.5
+probe:
+  protocol: fair

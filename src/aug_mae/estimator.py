@@ -19,7 +19,7 @@ from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.errors import InputError, require_count, require_optional_counts
 from aug_mae.features.objects import from_object
 from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.schema import Schema, apply_schema, fit_schema
+from aug_mae.features.schema import Schema, encode
 from aug_mae.inference.embedding import default_device, embeddings, reconstruction_errors
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import model_checkpoint, restore_method
@@ -40,7 +40,7 @@ class GraphEmbedder(BaseEstimator):
         epochs: Length of the training, if not the recipe's.
         weight: Use edge weights: True, or the name of the edge attribute that holds them.
         directed: Pass messages only from source to target.
-        structure: Add features built from the edges. By default only if there are no others.
+        structure: Add features built from the edges, as it does by default.
         ignore: Node attributes of a networkx graph to leave out, such as its labels.
         mode: Train on the full graph, on sampled neighbourhoods, or on whichever fits memory.
         model_options: Options of `AugMAE` that replace the recipe's.
@@ -147,18 +147,17 @@ class GraphEmbedder(BaseEstimator):
         with self._logging():
             raw = self._read(graph, features, self.ignore)
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
-            if self.warm_start is None:
-                schema = fit_schema(raw, bool(self.directed), self.structure)
-            else:
-                schema = _schema_of(
-                    read_checkpoint(start := Path(self.warm_start).expanduser()), start
-                )
+            schema = None
+            if self.warm_start is not None:
+                start = Path(self.warm_start).expanduser()
+                schema = _schema_of(read_checkpoint(start), start)
                 recipe |= stored_options(start, ("model",)) | {"warm_start": str(start)}
-            options = recipe.pop("data")["init_args"] | {
-                "mode": self.mode,
-                "seed": self.random_state,
-            }
-            data = MemoryDataModule(apply_schema(schema, raw), **options)
+            options = recipe.pop("data")["init_args"]
+            reading = {"directed": bool(self.directed), "structure": self.structure}
+            encoded, schema = encode(raw, schema, enrich=options.pop("enrich"), **reading)  # type: ignore[arg-type]
+            data = MemoryDataModule(
+                encoded, schema, **options | {"mode": self.mode, "seed": self.random_state}
+            )
             config = configure(recipe, self._settings(device))
             if unknown := set(self.model_options or {}) - set(config.model.init_args.keys()):
                 raise InputError(
@@ -195,7 +194,7 @@ class GraphEmbedder(BaseEstimator):
         check_is_fitted(self)
         with self._logging():
             # The schema names its columns, so those to ignore need not be there.
-            encoded = apply_schema(self._schema, self._read(graph, features, ()))
+            encoded = encode(self._read(graph, features, ()), self._schema)[0]
         data = MemoryDataModule(encoded, mode="auto", seed=0)
         data.require_room_for(self.model_.out_features)
         return data

@@ -56,7 +56,7 @@ class Graph(Data):
         tensors = {"edge_index": edge_index, "y": labels, **_grouping(offsets, level)}
         tensors["edge_weight"] = None if adjacency.dtype == bool else adjacency.data
         graph = cls(x=to_tensor(features), **_as_tensors(tensors), **masks_of(split), **attributes)
-        vars(graph).update(features=features, adjacency=adjacency, first_edges=adjacency.indptr)
+        graph.__dict__.update(features=features, adjacency=adjacency, first_edges=adjacency.indptr)
         return graph
 
     def replaced(self, **changes: Any) -> "Graph":
@@ -64,7 +64,7 @@ class Graph(Data):
         graph = Graph(**{k: v for k, v in (self.to_dict() | changes).items() if v is not None})
         views = ["features"] * ("x" not in changes)
         views += ["adjacency", "first_edges"] * (not {"edge_index", "edge_weight"} & set(changes))
-        vars(graph).update({name: vars(self)[name] for name in views if name in vars(self)})
+        graph.__dict__.update({name: vars(self)[name] for name in views if name in vars(self)})
         return graph
 
     def with_edges(self, kept: np.ndarray) -> "Graph":
@@ -83,8 +83,9 @@ class Graph(Data):
     @cached_property
     def adjacency(self) -> sp.csr_array:
         """With no self-loops, and with parallel edges merged."""
+        sources, targets = self.edge_index.numpy()
         weights = None if self.edge_weight is None else self.edge_weight.numpy()
-        return build_adjacency(*self.edge_index.numpy(), self.num_nodes, weights, undirected=False)
+        return build_adjacency(sources, targets, self.num_nodes, weights, undirected=False)
 
     @cached_property
     def first_edges(self) -> np.ndarray:
@@ -110,7 +111,7 @@ class Graph(Data):
         return np.select(masks, list(MASKS), NO_SPLIT).astype(np.int8)
 
     @property
-    def labels(self) -> np.ndarray | None:
+    def labels(self) -> Any:
         return None if self.y is None else self.y.numpy()
 
     @property

@@ -149,3 +149,10 @@ def canonical_correlation(first: Tensor, second: Tensor, decorrelation_weight: f
     identity = torch.eye(first.shape[1], device=first.device)
     redundancy = sum((matmul(z.T, z) - identity).square().sum() for z in views)
     return decorrelation_weight * redundancy - (views[0] * views[1]).sum()
+
+
+def squared_error(rebuilt: Reconstruction, target: Rows) -> Tensor:
+    """Each row's squared distance from its target, where the targets' mean squared length is 1."""
+    dense = to_dense(target)
+    typical = dense.square().sum() / max(len(dense), 1)
+    return (rebuilt.to_dense() - dense).square().sum(1) / torch.where(typical > 0, typical, 1)

@@ -72,7 +72,7 @@ def embedding_recipe(is_collection: bool, dim: int | None) -> dict[str, Any]:
     recipe = read(ROOT / "embed" / ("graph.yaml" if is_collection else "node.yaml"))
     if dim is not None:
         model = recipe["model"]["init_args"]
-        model["num_heads"] = math.gcd(model.get("num_heads", 1), dim)
-        # Only the last layer narrows: the others need their width to rebuild the features.
+        model["num_heads"] = math.gcd(model.get("num_heads", 1), dim)  # If GAT is chosen.
+        # Only the output narrows: the layers need their width to rebuild the features.
         model |= {"embedding_dim": dim, "hidden_dim": max(model["hidden_dim"], dim)}
     return recipe

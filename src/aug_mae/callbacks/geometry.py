@@ -37,18 +37,14 @@ class GeometryMonitor(Callback):
         interval, done = self.every_n_epochs, trainer.current_epoch + 1
         if interval is None and model_and_data(trainer)[1].mode in ("full", "auto"):
             interval = max(10, planned_epochs(trainer) // DEFAULT_MEASUREMENTS)
-        self._is_current = bool(interval and done % interval == 0)
+        is_last = interval != 0 and trainer.max_epochs == done
+        self._is_current = is_last or bool(interval and done % interval == 0)
         if self._is_current:
             pl_module.log_dict(self._measure(trainer, done), sync_dist=True)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self.every_n_epochs != 0 and not self._is_current:
+        if self.every_n_epochs != 0 and not self._is_current:  # The run has ended early.
             publish(trainer, self._measure(trainer, trainer.current_epoch))
-        self._is_current = True
-
-    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.on_train_end(trainer, pl_module)  # A run resumed after its last epoch never trains.
-        self._is_current = False
 
     def state_dict(self) -> dict[str, dict[str, float]]:
         return {"values": self.values}

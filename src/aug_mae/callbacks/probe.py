@@ -9,7 +9,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError, require_count, require_range
+from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.evaluation.probe import ProbeSettings
 from aug_mae.inference.embedding import (
     embed_for_scoring,
@@ -19,7 +19,7 @@ from aug_mae.inference.embedding import (
     on_rank_zero,
     publish,
 )
-from aug_mae.inference.scoring import Scorer, pooled_features, require_scorable
+from aug_mae.inference.scoring import Protocol, Scorer, pooled_features, require_scorable
 from aug_mae.methods import Method
 from aug_mae.summary import with_source
 
@@ -39,6 +39,9 @@ class LinearProbe(Callback):
         clustering: Also score k-means clusters against the labels.
         baselines: Also score the raw features and the untrained encoder, at the end.
         score_test: Turn off while choosing settings, to leave the test split unseen.
+        protocol: `fair` fits a logistic regression whose scaling and penalty are chosen on
+            validation, and adds the best cheap reference to the baselines. It reads neither `lr`
+            nor `weight_decay` nor `epochs`. A numeric label is always scored this way.
     """
 
     config_section = "probe"
@@ -52,6 +55,7 @@ class LinearProbe(Callback):
         clustering: bool = False,
         baselines: bool = True,
         score_test: bool = True,
+        protocol: Protocol = "paper",
     ) -> None:
         require_range("probe.lr", lr, 0, ends="(]")
         require_range("probe.weight_decay", weight_decay, 0)
@@ -65,7 +69,8 @@ class LinearProbe(Callback):
             clustering,
         )
         self.every_n_epochs = self.validation_interval = every_n_epochs
-        self.baselines, self.score_test = baselines, score_test
+        require_choice("probe.protocol", protocol, Protocol)
+        self.baselines, self.score_test, self.protocol = baselines, score_test, protocol
         self.scores: dict[str, float] = {}
         self._untrained: dict[str, Tensor] | None = None
         self._is_scored = False
@@ -75,7 +80,7 @@ class LinearProbe(Callback):
         if stage == "predict":
             return
         if graph.labels is not None:
-            require_scorable(graph)
+            require_scorable(graph, self.protocol)
         if self.clustering and not graph.has_classes:
             raise InputError("probe.clustering needs one label for each example. Turn it off.")
         if stage == "fit":
@@ -123,13 +128,15 @@ class LinearProbe(Callback):
         if data.graph.labels is None and data.held_out_links is None:
             return {}
         parts = parts or (("val", "test") if self.score_test else ("val",))
-        scorer = Scorer(data, parts, self.settings, self.clustering, model.device)
+        scorer = Scorer(data, parts, self.settings, self.clustering, model.device, self.protocol)
         with torch.inference_mode(False):
             scores = scorer(embed_for_scoring(model, data, embeddings(model, data)).numpy())
             if baselines:
                 scores |= with_source(
                     "raw", scorer(pooled_features(data.graph, model.pooling), True)
                 )
+            if baselines and scorer.fair is not None:
+                scores |= scorer.fair.references()
             if baselines and self._untrained is not None:
                 scores |= with_source("untrained", scorer(self._embed_untrained(model, data)))
         return scores

@@ -51,7 +51,7 @@ def build_parser() -> CommandParser:
     add("--warm_start", metavar="CHECKPOINT", help="start the training from this model")
     add("--mode", help="train on the full graph, or sampled (default: auto)")
     add("--directed", action="store_true", default=None, help="keep the edges' direction")
-    add("--structure", action=either_way, help="features from the edges (default: if no others)")
+    add("--structure", action=either_way, help="features from the edges (default: yes)")
     add("--dim", type=int, help="width of the embeddings")
     add("--epochs", type=int, help="length of the training")
     add("--seed", type=int, help="seed of the training and the split (default: 0)")
@@ -140,8 +140,8 @@ def _restore(
     data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)
     if options.label is not None:
-        require_scorable(data.graph)
         probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
+        require_scorable(data.graph, probe.protocol)
         probe.take_untrained_from(saved)
         log.info(score_table(probe.score(model, data, ("val", "test"))))
     return model, data

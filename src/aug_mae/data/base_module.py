@@ -21,6 +21,7 @@ from aug_mae.errors import (
     require_optional_counts,
     require_range,
 )
+from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import gigabytes, require_memory, total_bytes
 from aug_mae.splits import TEST, TRAIN, VAL, HeldOutLinks, default_split, hold_out_edges
@@ -71,6 +72,7 @@ class BaseDataModule(LightningDataModule):
             require_count("each of fanouts", fanout)
         self.mode, self.batch_size, self.batches_per_epoch = mode, batch_size, batches_per_epoch
         self.holdout_edges, self.num_workers = holdout_edges, num_workers
+        self.schema: Schema | None = None
         self.embedded: tuple[Any, torch.Tensor] | None = None  # See `inference.embeddings`.
 
     def load(self) -> Graph:
@@ -106,6 +108,13 @@ class BaseDataModule(LightningDataModule):
     def level(self) -> Level:
         return self.graph.level
 
+    @property
+    def model_options(self) -> dict[str, Any]:
+        """The model's `in_features`, and whichever of its options were measured in the data."""
+        options = {"in_features": self.num_features}
+        enrichment = self.schema and self.schema.enrichment
+        return options | (enrichment.model_options if enrichment else {})
+
     @cached_property
     def pretraining_graph(self) -> Graph:
         return self.graph.for_pretraining()
@@ -125,7 +134,7 @@ class BaseDataModule(LightningDataModule):
         trainer, model = self.trainer, self.trainer.lightning_module
         if self._is_supervised:
             self.require_split()
-            model = model.backbone
+            model = model.get_submodule("backbone")  # type: ignore[assignment]
         self.require_workable_mode(trainer.world_size)
         self.choose_mode(model, trainer.strategy.root_device, trainer.world_size)
         # Here, since callbacks such as EarlyStopping read the interval in their own setup.
@@ -177,7 +186,8 @@ class BaseDataModule(LightningDataModule):
         if graph.offsets is None and self.mode != "sampled":
             return OneBatch(graph)
         limit = self.batches_per_epoch if graph.offsets is None else None
-        return ShuffledLoader(*self._batching(graph, examples), self.seed, self.trainer, limit)
+        options: Any = {"seed": self.seed, "trainer": self.trainer, "max_batches": limit}
+        return ShuffledLoader(*self._batching(graph, examples), **options)
 
     def whole_batches(self, graph: Graph, examples: np.ndarray | None = None) -> Iterable[Data]:
         """Every example of `graph` once, in order, with all its neighbours."""
@@ -193,6 +203,7 @@ class BaseDataModule(LightningDataModule):
 
     def _batching(self, graph: Graph, examples: np.ndarray | None = None) -> tuple[Any, ...]:
         """A loader's first arguments, for whole graphs or else for sampled neighbourhoods."""
+        collate: Any
         if graph.offsets is not None:
             count, size, collate = graph.num_graphs, GRAPHS_PER_BATCH, graph.take_graphs
         else:
@@ -273,9 +284,9 @@ def _is_validation_wanted(trainer: Any) -> bool:
 
 
 class MemoryDataModule(BaseDataModule):
-    def __init__(self, graph: Graph, **kwargs: Any) -> None:
+    def __init__(self, graph: Graph, schema: Schema | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._given = graph
+        self._given, self.schema = graph, schema
 
     def load(self) -> Graph:
         return self._given

@@ -8,7 +8,8 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, require_choice
 from aug_mae.features.files import read_graph
 from aug_mae.features.roles import ColumnName, Roles
-from aug_mae.features.schema import Schema, apply_schema, fit_schema
+from aug_mae.features.schema import Schema, encode
+from aug_mae.features.storing import is_same
 from aug_mae.graph import Graph
 from aug_mae.io.numbers import Decimal
 
@@ -34,7 +35,9 @@ class FileDataModule(BaseDataModule):
         graph_id: The column that divides the rows into graphs, each to get one embedding.
         ignore: Columns to leave out.
         directed: Pass messages only from source to target.
-        structure: Add features built from the edges. By default only if there are no others.
+        structure: Add features built from the edges. By default only if there are no others,
+            or with `enrich`.
+        enrich: Condense the features and add structural ones, as the default recipes need.
         header: Whether the edge list has a header, where that cannot be told.
         decimal: The decimal mark, where that cannot be told.
     """
@@ -55,6 +58,7 @@ class FileDataModule(BaseDataModule):
         ignore: list[ColumnName] | None = None,
         directed: bool = False,
         structure: bool | None = None,
+        enrich: bool = False,
         header: bool | None = None,
         decimal: Decimal | None = None,
         **kwargs: Any,
@@ -66,15 +70,15 @@ class FileDataModule(BaseDataModule):
         self.roles = Roles(source, target, weight, id, label, split, graph_id, ignore or ())
         self.directed, self.structure = directed, structure
         self.header, self.decimal = header, decimal
-        self.schema: Schema | None = None
+        self.enrich = enrich
 
     def load(self) -> Graph:
         raw = read_graph(
             self.edges, self.nodes, self.features, self.roles, self.header, self.decimal
         )
-        if self.schema is None:
-            self.schema = fit_schema(raw, self.directed, self.structure)
-        return apply_schema(self.schema, raw, self.seed)
+        options = {"directed": self.directed, "structure": self.structure, "enrich": self.enrich}
+        graph, self.schema = encode(raw, self.schema, seed=self.seed, **options)  # type: ignore[arg-type]
+        return graph
 
     def read_no_labels(self) -> None:
         self.roles = replace(self.roles, label=None, split=None, ignore=())
@@ -96,7 +100,8 @@ class FileDataModule(BaseDataModule):
     def take_encoding(self, state_dict: dict[str, Any]) -> None:
         if not state_dict.get("schema"):
             return
-        if (schema := Schema.from_state(state_dict["schema"])) != self.schema:
+        schema = Schema.from_state(state_dict["schema"])
+        if self.schema is None or not is_same(schema.state(), self.schema.state()):
             self.schema = schema
             self.forget_data()
         remembered = dict(state_dict.get("roles", {}))

@@ -33,8 +33,12 @@ class OrderedLoader:
         # As a generator, it reads the run's position only after a checkpoint has restored that.
         jobs: Any = self.jobs()
         if self.num_workers:
-            options: Any = {"num_workers": self.num_workers, "generator": torch.Generator()}
-            yield from DataLoader(jobs, None, collate_fn=_Collator(self.collate), **options)
+            options: Any = {
+                "num_workers": self.num_workers,
+                "generator": torch.Generator(),
+                "collate_fn": _Collator(self.collate),
+            }
+            yield from DataLoader(jobs, None, **options)
         else:
             yield from map(_Collator(self.collate), jobs)
 

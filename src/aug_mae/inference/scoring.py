@@ -1,6 +1,8 @@
 """Which protocol scores which data."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,36 +17,42 @@ from aug_mae.evaluation.clustering import cluster, clustering_scores
 from aug_mae.evaluation.links import link_scores
 from aug_mae.evaluation.probe import ProbeSettings, linear_probe
 from aug_mae.graph import Graph, to_tensor
+from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.memory import require_memory
 from aug_mae.ops.pooling import Pooling, pool
 from aug_mae.ops.rows import as_rows
 from aug_mae.splits import TEST, TRAIN, VAL
+
+Protocol = Literal["paper", "fair"]
 
 _CODES = {"val": VAL, "test": TEST}
 # Raw features come at any scale, which the probe's fixed settings would hold against them.
 _RAW_ROW_LENGTHS = (1, 10)
 
 
-def require_scorable(graph: Graph) -> None:
+def require_scorable(graph: Graph, protocol: Protocol) -> None:
     assert graph.labels is not None
-    if graph.split is not None:
+    if graph.split is not None or not graph.has_classes:
         return
     sizes = np.sort(np.bincount(graph.labels[graph.labels >= 0], minlength=2))
     if sizes[-1] < svm.MIN_LARGEST_CLASS or sizes[-2] < svm.MIN_SECOND_CLASS:
         raise InputError(
-            f"The ten-fold SVM needs {svm.MIN_LARGEST_CLASS} labelled graphs of one class and "
+            f"Scoring a collection needs {svm.MIN_LARGEST_CLASS} labelled graphs of one class and "
             f"{svm.MIN_SECOND_CLASS} of another; found {sizes[-1]} and {sizes[-2]}. "
             "Add graphs, or give the label column to `ignore`."
         )
-    require_memory(
-        svm.svm_bytes(int(sizes.sum())),
-        f"The SVM on {sizes.sum():,} graphs",
-        "Give a `split` column, to be scored by a linear probe.",
-    )
+    if protocol == "paper":
+        require_memory(
+            svm.svm_bytes(int(sizes.sum())),
+            f"The SVM on {sizes.sum():,} graphs",
+            "Give a `split` column, to be scored by a linear probe.",
+        )
 
 
 def pooled_features(graph: Graph, how: Pooling) -> Matrix:
     """The raw features of each example: a node's own, or those of a graph's nodes, pooled."""
+    if "given_x" in graph and graph.given_x.shape[1]:
+        graph = graph.replaced(x=graph.given_x)
     if graph.level == "node":
         return graph.features
     chunks = np.array_split(np.arange(graph.num_graphs), -(-graph.num_graphs // GRAPHS_PER_BATCH))
@@ -61,14 +69,28 @@ class Scorer:
     settings: ProbeSettings
     clustering: bool
     device: torch.device
+    protocol: Protocol = "paper"
 
     @property
     def graph(self) -> Graph:
         return self.data.graph
 
+    @cached_property
+    def fair(self) -> FairScorer | None:
+        labels = self.graph.labels
+        if (
+            labels is None
+            or labels.ndim > 1
+            or (self.protocol == "paper" and self.graph.has_classes)
+        ):
+            return None
+        return FairScorer.of(self.graph, self.parts, self.data.seed)
+
     def __call__(self, z: Matrix, is_raw: bool = False) -> dict[str, float]:
         scores: dict[str, float] = {}
-        if self.graph.labels is not None:
+        if self.fair is not None:
+            scores |= self.fair(z)
+        elif self.graph.labels is not None:
             scores |= self.svm(z) if self.graph.split is None else self.linear(z, is_raw)
         if self.clustering:
             scores |= self.clusters(z)

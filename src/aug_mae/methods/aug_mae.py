@@ -1,6 +1,6 @@
 """AUG-MAE: a graph masked autoencoder with adversarial masks and a uniformity regulariser."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +11,13 @@ from aug_mae.errors import InputError, require_choice, require_optional_counts, 
 from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitutes, sample_mask
 from aug_mae.methods.base import Method
 from aug_mae.nn.adapter import output_width, run_network
-from aug_mae.nn.decoder import Decoder, Reconstruction
+from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.pooling import pool
 from aug_mae.ops.rows import Linear
 from aug_mae.seeding import seeded
+
+Distance = Literal["cosine", "squared"]
 
 
 class AugMAE(Method):
@@ -31,6 +33,8 @@ class AugMAE(Method):
         replace_rate: Share of hidden nodes that show a random node's features, not the token.
         drop_edge_rate: Share of edges that the encoder does not see.
         sce_exponent: Power of the cosine error (gamma).
+        distance: The error of a rebuilt row: the paper's `1 - cos`, or the squared distance.
+        visible_weight: Weight of the same loss on the visible nodes, which the paper leaves out.
         adversarial: Build and train the mask generator.
         generator: Type of the generator's layers, if not the encoder's. Or a module of any width.
         generator_dim: Its width, if not `hidden_dim`.
@@ -49,11 +53,13 @@ class AugMAE(Method):
         self,
         in_features: int,
         *,
-        decoder: LayerType | nn.Module | None = None,
+        decoder: DecoderType | nn.Module | None = None,
         mask_rate: float = 0.5,
         replace_rate: float = 0.0,
         drop_edge_rate: float = 0.0,
         sce_exponent: float = 3.0,
+        distance: Distance = "cosine",
+        visible_weight: float = 0.0,
         adversarial: bool = True,
         generator: LayerType | nn.Module | None = None,
         generator_dim: int | None = None,
@@ -73,6 +79,8 @@ class AugMAE(Method):
         require_range("replace_rate", replace_rate, 0, 1)
         require_range("drop_edge_rate", drop_edge_rate, 0, 1)
         require_range("sce_exponent", sce_exponent, 1)
+        require_choice("distance", distance, Distance)
+        require_range("visible_weight", visible_weight, 0)
         require_range("generator_lr", generator_lr, 0, ends="(]")
         require_range("generator_weight_decay", generator_weight_decay or 0, 0)
         require_range("ratio_weight", ratio_weight, 0)
@@ -93,14 +101,18 @@ class AugMAE(Method):
         self.ratio_weight, self.gumbel_temperature = ratio_weight, gumbel_temperature
         self.uniformity_weight, self.uniformity_samples = uniformity_weight, uniformity_samples
         self.uniformity_temperature = uniformity_temperature
+        self.distance, self.visible_weight = distance, visible_weight
         self.alpha = 0.5 if adversarial else 0.0
 
         is_built_in = isinstance(self.encoder, Stack)
-        layer_type = self.hparams["encoder"] if is_built_in else "gcn"
+        layer_type: Any = self.hparams["encoder"] if type(self.encoder) is Stack else "gcn"
         width = self.hparams["hidden_dim"] if is_built_in else self.out_features
         self.token = nn.Parameter(torch.zeros(1, in_features))
-        self.bridge = Linear(self.out_features, width, bias=False)
-        self.decoder = self._build_decoder(layer_type if decoder is None else decoder, width)
+        is_direct = decoder == "linear"  # A bridge would only be one more linear map.
+        self.bridge = nn.Identity() if is_direct else Linear(self.out_features, width, bias=False)
+        self.decoder = self._build_decoder(
+            layer_type if decoder is None else decoder, self.out_features if is_direct else width
+        )
 
         self.uniformity_head: nn.Module = nn.Identity()
         if uniformity_weight and uniformity_head_dim:
@@ -118,11 +130,12 @@ class AugMAE(Method):
                 )
                 self.require_layers("generator", generator, generator_dim=width)
                 generator = Stack(generator, [in_features, *[width] * depth], self.layer_options)
+            assert generator is not None
             self.generator = MaskGenerator(generator, in_features)
 
-    def _build_decoder(self, decoder: LayerType | nn.Module, width: int) -> nn.Module:
+    def _build_decoder(self, decoder: Any, width: int) -> nn.Module:
         if isinstance(decoder, str):
-            require_choice("decoder", decoder, LayerType)
+            require_choice("decoder", decoder, DecoderType)
             return Decoder(decoder, width, self.in_features, self.layer_options)
         if (found := output_width(decoder, width, "decoder")) != self.in_features:
             raise InputError(
@@ -197,14 +210,25 @@ class AugMAE(Method):
             code = self.bridge(z) * mask.is_visible[:, None]
             return Reconstruction(run_network(self.decoder, code, graph.adjacency)[rows])
         # An MLP reads a hidden node's own code. The others never need the bridge on those rows.
-        read = rows if self.decoder.layer_type == "mlp" else mask.visible
+        read = mask.visible if self.decoder.reads_neighbours else rows
         code = self.bridge(z.index_select(0, read))
         return self.decoder(code, mask.is_visible, graph.adjacency, rows)
 
+    def errors(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Tensor:
+        distance = losses.cosine_error if self.distance == "cosine" else losses.squared_error
+        return distance(self.decode(graph, mask, z, rows), graph.features[rows])
+
     def reconstruction_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
-        hidden = mask.hidden(among_first=graph.num_seeds)
-        errors = losses.cosine_error(self.decode(graph, mask, z, hidden), graph.features[hidden])
-        return losses.scaled_cosine_error(errors, mask.values[hidden], self.sce_exponent)
+        if not self.visible_weight:
+            hidden = mask.hidden(among_first=graph.num_seeds)
+            errors = self.errors(graph, mask, z, hidden)
+            return losses.scaled_cosine_error(errors, mask.values[hidden], self.sce_exponent)
+        errors = self.errors(graph, mask, z, torch.arange(graph.num_seeds, device=z.device))
+        hidden, visible = (
+            losses.scaled_cosine_error(errors, weights[: graph.num_seeds], self.sce_exponent)
+            for weights in (mask.values, 1 - mask.values)
+        )
+        return hidden + self.visible_weight * visible
 
     def uniformity_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
         count = graph.num_seeds

@@ -17,11 +17,12 @@ from aug_mae.memory import require_memory
 from aug_mae.methods.batches import count_graphs, has_node_labels, prepare, require_features
 from aug_mae.methods.learner import Learner
 from aug_mae.nn.adapter import output_width, run_network
+from aug_mae.nn.hops import Aggregation, HopStack
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
-from aug_mae.nn.stack import LayerType, Stack
+from aug_mae.nn.stack import EncoderType, LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
-from aug_mae.ops.pooling import Pooling, pool, smooth
+from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, smooth
 from aug_mae.ops.rows import Features
 from aug_mae.seeding import seeded
 
@@ -32,7 +33,8 @@ class Method(Learner):
     Args:
         in_features: Width of the node features.
         encoder: Type of the encoder's layers, or any module that is called as `(x, edge_index)`.
-            The options from `hidden_dim` to `concat_layers` shape built-in networks only.
+            The options from `hidden_dim` to `concat_layers` shape built-in networks only. `hops`
+            divides `hidden_dim` among a node's own features and `num_layers` hops around it.
         hidden_dim: Width of each layer.
         embedding_dim: Width of the last layer, if not `hidden_dim`.
         num_layers: Depth of the encoder.
@@ -43,8 +45,12 @@ class Method(Learner):
         norm: Normalisation before each activation.
         residual: Add each layer's input to its output.
         concat_layers: Embed with all layers' outputs side by side, not the last one's.
+        aggregation: How `hops` combines a node's neighbours.
+        bypass_features: How many of the last features go past the layers of `hops`, straight into
+            the embedding. By default the data says, or none do.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
+        smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
         level: Whether a PyG `Batch` gives a row for each node or for each graph. By default a
             loader over one graph gives nodes, and one over several gives graphs.
         pooling: How node embeddings become a graph's, in a collection of graphs. `sqrt` divides
@@ -62,7 +68,7 @@ class Method(Learner):
         self,
         in_features: int,
         *,
-        encoder: LayerType | nn.Module = "gat",
+        encoder: EncoderType | nn.Module = "gat",
         hidden_dim: int = 512,
         embedding_dim: int | None = None,
         num_layers: int = 2,
@@ -72,7 +78,10 @@ class Method(Learner):
         norm: Norm = "none",
         residual: bool = False,
         concat_layers: bool = False,
+        aggregation: Aggregation = "mean",
+        bypass_features: int | None = None,
         smoothing_steps: int = 0,
+        smoothing_share: float | None = None,
         level: Level | None = None,
         pooling: Pooling = "mean",
         embedding_length: float | None = None,
@@ -93,6 +102,9 @@ class Method(Learner):
         require_count("num_heads", num_heads)
         require_count("smoothing_steps", smoothing_steps, 0)
         require_choice("activation", activation, Activation)
+        require_count("bypass_features", bypass_features or 0, 0)
+        require_range("smoothing_share", smoothing_share or 0, 0, 1)
+        require_choice("aggregation", aggregation, Aggregation)
         require_choice("norm", norm, Norm)
         require_choice("level", level or "node", Level)
         require_choice("pooling", pooling, Pooling)
@@ -104,25 +116,36 @@ class Method(Learner):
             if self.hparams[name] is not None:
                 require_range(name, self.hparams[name], 0, ends="(]")
 
-        self.in_features, self.smoothing_steps = in_features, smoothing_steps
+        self.in_features, self.smoothing_steps = (
+            in_features,
+            smoothing_steps * (smoothing_share != 0),
+        )
+        self.smoothing_share = SMOOTHING_SHARE if smoothing_share is None else smoothing_share
         self.level, self.pooling, self.embedding_length = level, pooling, embedding_length
         self.layer_options = LayerOptions(
             num_heads, activation, norm, residual, dropout, attention_dropout
         )
-        if isinstance(encoder, str):
-            last = hidden_dim if embedding_dim is None else embedding_dim
-            self.require_layers("encoder", encoder, hidden_dim=hidden_dim, embedding_dim=last)
-            if activate_last is None:
-                activate_last = num_layers > 1 or encoder != "gat"
-            widths = [in_features, *[hidden_dim] * (num_layers - 1), last]
-            self.encoder: nn.Module = Stack(
-                encoder, widths, self.layer_options, activate_last, concat_layers
-            )
-        else:
-            self.encoder = encoder
+        self.encoder = self._build_encoder(encoder) if isinstance(encoder, str) else encoder
         self.out_features = output_width(self.encoder, in_features, "encoder")
         self.seed = int(torch.randint(2**31, ()))
         self._last_prepared: tuple[Data, Data] | None = None
+
+    def _build_encoder(self, layer_type: EncoderType) -> nn.Module:
+        options = self.hparams
+        width, depth, last = options["hidden_dim"], options["num_layers"], options["embedding_dim"]
+        last = width if last is None else last
+        self.require_layers("encoder", layer_type, hidden_dim=width, embedding_dim=last)
+        if layer_type == "hops":
+            reading = options["aggregation"], options["bypass_features"] or 0
+            return HopStack(self.in_features, width, last, depth, self.layer_options, *reading)
+        activate_last = options["activate_last"]
+        activate_last = (
+            (depth > 1 or layer_type != "gat") if activate_last is None else activate_last
+        )
+        widths = [self.in_features, *[width] * (depth - 1), last]
+        return Stack(
+            layer_type, widths, self.layer_options, activate_last, options["concat_layers"]
+        )
 
     def _name_own_modules(self) -> None:
         """A checkpoint holds only the name of a user's module, which nothing imports."""
@@ -132,8 +155,8 @@ class Method(Learner):
             elif checkpoint.names_a_module(value):
                 raise checkpoint.missing_module(name, value)
 
-    def require_layers(self, name: str, layer_type: LayerType, **widths: int) -> None:
-        require_choice(name, layer_type, LayerType)
+    def require_layers(self, name: str, layer_type: str, **widths: int) -> None:
+        require_choice(name, layer_type, EncoderType if name == "encoder" else LayerType)
         heads = self.layer_options.heads
         for option, width in widths.items():
             require_count(option, width)
@@ -208,7 +231,11 @@ class Method(Learner):
         """Embeddings with gradients, in the current mode, for fine-tuning."""
         graph = self.prepare(batch)
         z = self.encode(graph.features, graph.adjacency)
-        return self._rescale(self.readout(smooth(z, graph.adjacency, self.smoothing_steps), graph))
+        return self._rescale(
+            self.readout(
+                smooth(z, graph.adjacency, self.smoothing_steps, self.smoothing_share), graph
+            )
+        )
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -221,7 +248,13 @@ class Method(Learner):
         with self.evaluating():
             if is_large and is_whole_graph and isinstance(self.encoder, Stack):
                 x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
-                z = layerwise_forward(self.encoder, x, *edges, smoothing_steps=self.smoothing_steps)
+                z = layerwise_forward(
+                    self.encoder,
+                    x,
+                    *edges,
+                    smoothing_steps=self.smoothing_steps,
+                    smoothing_share=self.smoothing_share,
+                )
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
 

@@ -39,7 +39,7 @@ class MaskGAE(Method):
         require_range("degree_weight", degree_weight, 0)
         self.mask_rate, self.degree_weight = mask_rate, degree_weight
         self.last_width = self.out_features
-        if isinstance(self.encoder, Stack):
+        if type(self.encoder) is Stack:
             self.last_width = list(self.encoder)[-1].width
         self.edge_decoder = two_layer_head(self.last_width, decoder_dim, 1, nn.ReLU())
         self.degree_decoder = two_layer_head(self.last_width, decoder_dim, 1, nn.ReLU())

@@ -1,17 +1,19 @@
 """The one-layer decoder, arranged so that its widest product comes last and can be skipped."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aug_mae.nn.layers import LayerOptions
-from aug_mae.nn.stack import LayerType
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.attention import GAT_GAIN, attention_parameter, with_scores
 from aug_mae.ops.dense import dropout, matmul
 from aug_mae.ops.rows import Linear
 from aug_mae.ops.sparse import Pattern, SparseMatrix
+
+DecoderType = Literal["gat", "gcn", "gin", "mlp", "linear"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +40,17 @@ class Decoder(nn.Module):
     """
 
     def __init__(
-        self, layer_type: LayerType, width: int, out_features: int, options: LayerOptions
+        self, layer_type: DecoderType, width: int, out_features: int, options: LayerOptions
     ) -> None:
         super().__init__()
         self.layer_type = layer_type
         self.options = options
         self.output = nn.Linear(width, out_features)
+        self.reads_neighbours = layer_type not in ("mlp", "linear")
+        self.first: Any = nn.Identity()
+        self.middle: nn.Module = nn.Identity()
+        if layer_type == "linear":
+            return
         if layer_type in ("gin", "mlp"):
             self.first = Linear(width, width)
             self.middle = options.norm_and_activation(width)
@@ -60,11 +67,11 @@ class Decoder(nn.Module):
     ) -> Reconstruction:
         """`x` has a row for each node where `visible` holds, and the others count as zero.
 
-        An MLP reads no neighbours, and `x` then has the asked rows themselves.
+        `mlp` and `linear` read no neighbours, and `x` then has the asked rows themselves.
         """
         if self.training:
             x = dropout(x, self.options.dropout)
-        if self.layer_type == "mlp":
+        if not self.reads_neighbours:
             code = self.middle(self.first(x))
         else:
             code = self._aggregate(_VisibleRows(x, visible), adjacency, rows)

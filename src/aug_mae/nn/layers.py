@@ -1,4 +1,4 @@
-"""GAT, GCN, GIN and MLP layers, each as three stages: project, aggregate, update."""
+"""The layers, each as three stages: project, aggregate, update."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -94,6 +94,18 @@ class GCNLayer(Layer):
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.normalised @ messages
+
+
+class MeanLayer(Layer):
+    """Reads the neighbours alone, so that a node's own features stay apart from theirs."""
+
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
+        return adjacency.averaging @ messages
+
+
+class SumLayer(Layer):
+    def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
+        return adjacency.neighbours @ messages
 
 
 class GINLayer(Layer):

@@ -1,15 +1,16 @@
 """A stack's output on a graph too large for one pass."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.adjacency import Adjacency
-from aug_mae.ops.pooling import OWN_SHARE
+from aug_mae.ops.pooling import SMOOTHING_SHARE
 from aug_mae.ops.rows import Rows, as_rows
-from aug_mae.ops.sparse import SparseMatrix
+from aug_mae.ops.sparse import Pattern, SparseMatrix
 
 BLOCK_VALUES = 2**25
 
@@ -22,15 +23,17 @@ def layerwise_forward(
     edge_weight: Tensor | None = None,
     block_values: int = BLOCK_VALUES,
     smoothing_steps: int = 0,
+    smoothing_share: float = SMOOTHING_SHARE,
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
-    Two nodes x width tables stay on the inputs' device, or three for smoothing. The stack's device
+    Two nodes x width tables stay on the inputs' device. The stack's device
     sees only blocks of about `block_values` numbers, or one node's neighbourhood if that is larger.
     """
     device = next(stack.parameters()).device
     edges = _SortedEdges(edge_index, edge_weight, len(x), x.dtype)
-    inputs: Rows = as_rows(x)
+    inputs: Any
+    inputs, bypassed = stack.split(as_rows(x))
     outputs: list[Tensor] = []
     for depth, layer in enumerate(stack):
         block_rows = max(1, block_values // layer.width)
@@ -49,19 +52,27 @@ def layerwise_forward(
         del messages
         inputs = out
         outputs = [*outputs, out] if stack.concatenate else [out]
-    z = torch.cat(outputs, dim=1) if stack.concatenate else outputs[0]
-    return _smooth(z, edges, smoothing_steps, max(1, block_values // z.shape[1]))
+    z = outputs[0]
+    if stack.concatenate:
+        z = torch.empty(len(x), stack.out_features, dtype=x.dtype, device=x.device)
+        for rows in edges.blocks(max(1, block_values // stack.out_features)):
+            z[rows] = stack.join([block[rows].to(device) for block in (*outputs, *bypassed)])
+    del inputs, outputs, out
+    return _smooth(z, edges, smoothing_steps, smoothing_share, block_values)
 
 
-def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, block_rows: int) -> Tensor:
-    smoothed = z
-    for _ in range(steps):
-        previous = smoothed
-        smoothed = torch.empty_like(z)
-        for rows in edges.blocks(block_rows):
-            sources, adjacency = edges.into(rows, z.device)
-            smoothed[rows] = (adjacency.normalised @ previous[sources]).lerp(z[rows], OWN_SHARE)
-    return smoothed
+def _smooth(
+    z: Tensor, edges: "_SortedEdges", steps: int, share: float, block_values: int
+) -> Tensor:
+    """In place, a few columns at a time, so that no second table of the full width is needed."""
+    if steps:
+        operator, loops = edges.normalised(), 1 / (edges.degree[:, None] + 1)
+        for columns in z.split(max(16, block_values // len(z)), dim=1):
+            smoothed = columns
+            for _ in range(steps):
+                smoothed = (operator @ smoothed).addcmul_(loops, smoothed).lerp_(columns, 1 - share)
+            columns.copy_(smoothed)
+    return z
 
 
 def _block(x: Rows, rows: slice, device: torch.device) -> Rows:
@@ -89,6 +100,16 @@ class _SortedEdges:
         nodes = torch.arange(num_nodes + 1, dtype=targets.dtype, device=targets.device)
         self.offsets = torch.searchsorted(self.targets, nodes)
         self.degree = torch.bincount(self.targets, weights, num_nodes).to(dtype)
+
+    def normalised(self) -> SparseMatrix:
+        """GCN's operator, with the self-loops left to the caller."""
+        scale = (self.degree + 1).rsqrt()
+        values = scale[self.sources].mul_(scale[self.targets])
+        values = values if self.weights is None else values.mul_(self.weights)
+        pattern = Pattern(
+            self.offsets.to(self.sources.dtype), self.sources.contiguous(), len(scale)
+        )
+        return SparseMatrix(pattern, values)
 
     def blocks(self, size: int) -> Iterator[slice]:
         """Runs of targets that, with their incoming edges, number about `size`."""

@@ -14,6 +14,8 @@ from aug_mae.ops.rows import Features, as_rows
 
 LayerType = Literal["gat", "gcn", "gin", "mlp"]
 
+EncoderType = Literal["gat", "gcn", "gin", "mlp", "hops"]
+
 _LAYERS = {"gat": GATLayer, "gcn": GCNLayer, "gin": GINLayer, "mlp": Layer}
 
 
@@ -52,7 +54,15 @@ class Stack(nn.Module):
             adjacency = Adjacency.from_edges(edge_index, len(x), edge_weight, dtype=x.dtype)
             x = x if x.requires_grad else as_rows(x)
         outputs: list[Tensor] = []
+        x, bypassed = self.split(x)
         for layer in self:
             x = layer(x, adjacency)
             outputs = [*outputs, x] if self.concatenate else [x]
-        return torch.cat(outputs, dim=1) if self.concatenate else outputs[0]
+        return self.join(outputs + bypassed)
+
+    def split(self, x: Features) -> tuple[Features, list[Tensor]]:
+        """What the first layer reads, and any columns that go straight to the output."""
+        return x, []
+
+    def join(self, blocks: list[Tensor]) -> Tensor:
+        return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]

@@ -84,6 +84,18 @@ class Adjacency:
         """GIN's operator: the sum over incoming edges, plus the node itself once more."""
         return SparseMatrix(self.pattern, self.weights + self.is_loop)
 
+    @cached_property
+    def neighbours(self) -> SparseMatrix:
+        """The sum over incoming edges, without the node itself."""
+        return SparseMatrix(self.pattern, self.weights * ~self.is_loop)
+
+    @cached_property
+    def averaging(self) -> SparseMatrix:
+        """The mean over incoming edges, without the node itself. It is zero if there are none."""
+        weights = self.neighbours.values
+        totals = self.pattern.row_sums(weights).clamp(min=1e-30)
+        return SparseMatrix(self.pattern, weights / totals[self.pattern.rows])
+
     def attention(self, scores: Tensor, dropout_rate: float) -> SparseMatrix:
         weights = self.weights if "edge_weight" in self.given else None
         return attention_matrix(scores, self.pattern, weights, dropout_rate)

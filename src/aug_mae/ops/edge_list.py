@@ -50,6 +50,16 @@ class EdgeList:
     def summing(self) -> "EdgeList":
         return replace(self, weights=self.weights + self.is_loop)
 
+    @property
+    def neighbours(self) -> "EdgeList":
+        return replace(self, weights=self.weights * (1 - self.is_loop))
+
+    @property
+    def averaging(self) -> "EdgeList":
+        weights = self.neighbours.weights
+        totals = self.sum_into_targets(weights).clamp(min=1e-30)
+        return replace(self, weights=weights / totals[self.targets])
+
     def attend(self, messages: Tensor, attention: Tensor, dropout_rate: float) -> Tensor:
         by_head = messages.unflatten(1, attention.shape[1:])
         as_source, as_target = ((by_head * vector).sum(2) for vector in attention)

@@ -8,14 +8,14 @@ from aug_mae.ops.adjacency import Adjacency
 
 Pooling = Literal["mean", "sum", "sqrt", "max"]
 
-OWN_SHARE = 0.2  # Of a smoothed row, at every step.
+SMOOTHING_SHARE = 0.8  # What a smoothed row takes from its neighbours, at every step.
 
 
-def smooth(z: Tensor, adjacency: Adjacency, steps: int) -> Tensor:
+def smooth(z: Tensor, adjacency: Adjacency, steps: int, share: float) -> Tensor:
     """Personalised PageRank, as in APPNP (Gasteiger et al., 2019)."""
     smoothed = z
     for _ in range(steps):
-        smoothed = (adjacency.normalised @ smoothed).lerp(z, OWN_SHARE)
+        smoothed = (adjacency.normalised @ smoothed).lerp(z, 1 - share)
     return smoothed
 
 

@@ -25,12 +25,18 @@ def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str
         version=__version__,
         names=[run.name for run in runs],
         summaries=[_summary(run) for run in runs],
-        sources=list(sources_of(runs[0].results).values()),
+        sources=list(_sources(runs).values()),
         scores=_scores(runs),
         measures=_measures(runs),
         exhibits=[(e, base64.b64encode(e.render("svg")).decode()) for e in exhibits],
         options=_options(runs),
     )
+
+
+def _sources(runs: Sequence[FinishedRun]) -> dict[str, str]:
+    columns = [sources_of(run.results) for run in runs]
+    titles = " / ".join(dict.fromkeys(sources[""] for sources in columns))
+    return {key: title for sources in columns for key, title in sources.items()} | {"": titles}
 
 
 def _summary(run: FinishedRun) -> str:
@@ -44,7 +50,7 @@ def _scores(runs: Sequence[FinishedRun]) -> dict[str, list[tuple[str, list[str]]
     """For each score, a row for each run that has it."""
     scores: dict[str, list[tuple[str, list[str]]]] = {}
     for run in runs:
-        for title, values in score_rows(run.results).items():
+        for title, values in score_rows(run.results, _sources(runs)).items():
             scores.setdefault(title, []).append((run.name, list(map(percent, values))))
     return scores
 

@@ -74,7 +74,7 @@ def configure(*layers: str | dict[str, Any], command: str = "fit") -> Namespace:
 @cache
 def parser_of(command: str) -> LightningArgumentParser:
     # An abbreviation that works today would break when an option is added.
-    parser = _Parser(prog=f"aug-mae {command}", description=None, allow_abbrev=False)
+    parser = _Parser(prog=f"aug-mae {command}", description="", allow_abbrev=False)
     add = parser.add_argument
     add("-c", "--config", action="config", help="A YAML file, or the name of a recipe.")
     add("--seed_everything", type=bool | int, default=0, help="The seed, or true for a random one.")
@@ -89,7 +89,7 @@ def parser_of(command: str) -> LightningArgumentParser:
     parser.add_optimizer_args((Optimizer,))
     parser.add_lr_scheduler_args(LRSchedulerTypeTuple)
     if command == "finetune":
-        parser.add_class_arguments(FineTune, "finetune", skip=_SET_BY_THE_DATA, instantiate=False)  # type: ignore[arg-type]
+        parser.add_class_arguments(FineTune, "finetune", skip=_SET_BY_THE_DATA, instantiate=False)
     for name, text in _PATHS.items():
         if _COMMANDS_OF.get(name, command) == command:
             add(f"--{name}", type=str | None, help=text)
@@ -108,7 +108,7 @@ def plain(config: Namespace) -> dict[str, Any]:
     values = yaml.safe_load(parser.dump(options, skip_unset=False))
     for name in ("run_dir", "ckpt_path", "config"):
         values.pop(name, None)
-    for name, value in config.data.get("init_args", {}).items():
+    for name, value in vars(config.data.get("init_args", Namespace())).items():
         if isinstance(value, str):  # The dump would turn a column named 1e3 into a number.
             is_path = name in PATH_OPTIONS
             values["data"]["init_args"][name] = _absolute(value) if is_path else value

@@ -1,6 +1,7 @@
 """Starting from a checkpoint: its options are the defaults, and a flag against them is reported."""
 
 import logging
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ WHAT_WAS_TRAINED = {
     "fit": ("model", "data", "probe", "alpha", "seed_everything"),
     "finetune": ("model", "data", "probe", "seed_everything"),
 }
+_MEASURED = ("model.bypass_features", "model.smoothing_share")  # Unless they are set.
 _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 
@@ -50,22 +52,23 @@ def _codeless_options(saved: dict[str, Any]) -> dict[str, Any]:
     config["model"] = _codeless({"class_path": saved[KEY]["method"], "init_args": options})
     for name in ("data", "optimizer", "lr_scheduler"):
         if stored.get(name):
-            config[name] = _codeless(stored[name])
+            config[name] = _codeless(stored[name], has_free_text=name == "data")
     return config
 
 
-def _codeless(spec: dict[str, Any]) -> dict[str, Any]:
+def _codeless(spec: dict[str, Any], has_free_text: bool = False) -> dict[str, Any]:
     """A bare name is looked up among the classes already loaded, so it imports nothing."""
-    options = {k: v for k, v in spec.get("init_args", {}).items() if not _names_a_class(k, v)}
-    return {"class_path": _bare(spec["class_path"]), "init_args": options}
 
+    def is_plain(option: str, value: Any) -> bool:
+        if isinstance(value, list | tuple):
+            return all(is_plain(option, item) for item in value)
+        if isinstance(value, str):  # A path or a column's name may have dots, and nothing else.
+            return option != "dataset" and (has_free_text or bool(re.fullmatch(r"[\w/]*", value)))
+        return not isinstance(value, dict)
 
-def _names_a_class(option: str, value: Any) -> bool:
-    if isinstance(value, list):
-        return any(_names_a_class(option, item) for item in value)
-    if option in ("encoder", "decoder", "generator") and isinstance(value, str):
-        return not value.isalpha()
-    return isinstance(value, dict) or (option in ("dataset", "lr_lambda") and value is not None)
+    options = spec.get("init_args", {}).items()
+    plain = {name: v for name, v in options if name.isidentifier() and is_plain(name, v)}
+    return {"class_path": _bare(spec["class_path"]), "init_args": plain}
 
 
 def _bare(class_path: str) -> str:
@@ -99,6 +102,7 @@ def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_traini
         raise InputError("The checkpoint holds weights alone. Give it to `warm_start`.")
     before, now = flatten(saved[KEY].get("config", {})), flatten(config)
     before |= {f"model.{name}": value for name, value in saved["hyper_parameters"].items()}
+    now = {k: v for k, v in now.items() if v is not None or k not in _MEASURED}
     before["model.class_path"] = saved[KEY]["method"]
     now["model.class_path"] = _bare(now["model.class_path"])
 

@@ -99,7 +99,10 @@ def assemble(
         data.read_no_labels()
 
     options = config.model.clone()
-    options["init_args.in_features"] = data.num_features
+    stored = {} if saved is None else saved["hyper_parameters"]
+    for name, value in data.model_options.items():
+        if name == "in_features" or options.get(f"init_args.{name}", 0) is None:
+            options[f"init_args.{name}"] = stored.get(name, value)
     if saved is not None:
         resume.require_same_features(saved, data)
     with torch.random.fork_rng([]):
@@ -124,7 +127,7 @@ def recorded_trainer(run: Run, recorder: RunRecorder, callbacks: Sequence[Callba
         writers.append(run.parts.checkpoint)
     loggers = [recorder.metrics, *_as_list(run.parts.trainer.logger)]
     # In the run's own folder, Lightning cannot find and resume another job's hpc_ckpt.
-    options = {"logger": loggers, "default_root_dir": recorder.folder.path}
+    options: Any = {"logger": loggers, "default_root_dir": recorder.folder.path}
     return make_trainer(run.parts, [*callbacks, *writers], **options)
 
 

@@ -1,7 +1,7 @@
-"""Features for a graph that has none.
+"""Knowing a graph again by its ids, and features for one that has none if it is not enriched.
 
-Each node draws a random code from its id, and the codes diffuse along the edges. Nodes of one
-community end up with similar mixtures, which degree alone would not give.
+For those, each node draws a random code from its id, and the codes diffuse along the edges. Nodes
+of one community end up with similar mixtures, which degree alone would not give.
 """
 
 import hashlib
@@ -43,7 +43,11 @@ def share_of_sketch(sketch: list[int], adjacency: sp.csr_array, digests: np.ndar
     return float(np.isin(sketch, keys[keys <= max(sketch)]).mean()) if sketch else 1.0
 
 
+def node_keys(digests: np.ndarray) -> np.ndarray:
+    return (digests[:, :8].copy().view("<u8")[:, 0] >> np.uint64(2)).astype(np.int64)
+
+
 def _edge_keys(adjacency: sp.csr_array, digests: np.ndarray) -> np.ndarray:
-    keys = (digests[:, :8].copy().view("<u8")[:, 0] >> np.uint64(2)).astype(np.int64)
+    keys = node_keys(digests)
     first, second = adjacency.nonzero()
     return (keys[first] + keys[second]) % 2**62

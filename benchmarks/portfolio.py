@@ -1,0 +1,160 @@
+"""The default recipes against the best cheap reference, on graphs of many kinds.
+
+Five stratified 20/20/60 splits and the fair probe. Each result is appended to the records as it
+finishes, and a second call does only what is missing. `--validate` is for trying settings: it never
+scores the test split, and leaves out the graphs that are held back.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from as_files import write_files
+from aug_mae import AugMAE, FileDataModule, GraphDataModule, NodeDataModule, recipes
+from aug_mae.benchmark.records import hardware
+from aug_mae.data.base_module import MemoryDataModule
+from aug_mae.data.datasets.raw import data_root
+from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.schema import encode
+from aug_mae.graph import Graph
+from aug_mae.inference.embedding import embeddings
+from aug_mae.inference.fair_scoring import FairScorer
+from aug_mae.run.config import configure
+from aug_mae.run.training import quieten_lightning, train
+from aug_mae.splits import stratified_split
+from aug_mae.summary import with_source
+from search import FIRST_SEED, LOG
+
+RECORDS = Path(__file__).parent / "portfolio.jsonl"
+KINDS = {
+    "Citations": ["cora_ml", "cora", "pubmed"],
+    "Social and shopping, with features": ["blogcatalog", "photo", "facebook"],
+    "Neighbours differ": ["wisconsin", "actor", "chameleon_filtered"],
+    "Few columns": ["minesweeper"],
+    "No features": ["lastfm", "polblogs", "usa_airports"],
+    "Collections": ["MUTAG", "PROTEINS", "Mutagenicity", "IMDB-BINARY"],
+}
+NAMES = [name for names in KINDS.values() for name in names]
+HELD_BACK = ("chameleon_filtered", "polblogs", "facebook", "IMDB-BINARY")
+ARMS = {
+    "default": {},
+    "generator": {"model.adversarial": True},
+    "recent error": {"model": "error_masks.ErrorMasks"},
+    "regulariser": {"model.uniformity_weight": 0.1},
+}
+
+
+def metric_of(name: str) -> str:
+    return "roc_auc" if name == "minesweeper" else "accuracy"
+
+
+def load(name: str) -> MemoryDataModule:
+    """As `aug-mae embed` or GraphEmbedder would encode it."""
+    if name == "facebook" or (folder := data_root(None) / "portfolio" / name).is_dir():
+        if name == "facebook":
+            files = write_files(name, None)
+        else:
+            files = {part: folder / f"{part}.csv" for part in ("edges", "nodes")} | {
+                "label": "label"
+            }
+            files["features"] = next(folder.glob("features.npz"), None)
+        return FileDataModule(**files, enrich=True, mode="full")
+    is_collection = name in KINDS["Collections"]
+    graph = (GraphDataModule if is_collection else NodeDataModule)(name).graph
+    features = None if name == "IMDB-BINARY" else graph.features  # Its own are only degrees.
+    features = (features > 0).astype(np.float32) if name == "cora" else features
+    nodes = np.arange(graph.num_nodes)
+    raw = RawGraph(
+        *graph.edge_index.numpy(),
+        nodes,
+        np.arange(graph.num_examples),
+        matrix=features,
+        offsets=graph.offsets,
+        labels=graph.labels,
+    )
+    encoded, schema = encode(raw, None, enrich=True)
+    return MemoryDataModule(encoded, schema)
+
+
+def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Any, float]:
+    recipe = recipes.embedding_recipe(name in KINDS["Collections"], None)
+    batch_size = recipe.pop("data")["init_args"].get("batch_size")
+    del recipe["probe"]
+    quiet = {"seed_everything": seed, "geometry.every_n_epochs": 0}
+    words = [f"--{key}={value}" for key, value in (changes | quiet).items()]
+    unlabelled = MemoryDataModule(
+        data.graph.to_data(), data.schema, seed=seed, batch_size=batch_size
+    )
+    start = time.process_time()
+    done = train(
+        configure(recipe, *words, "--trainer.enable_progress_bar=false"), unlabelled, record=False
+    )
+    return done, time.process_time() - start
+
+
+def scorer_of(name: str, graph: Graph, parts: tuple[str, ...]) -> FairScorer:
+    splits = [stratified_split(graph.labels, seed, 0.2, 0.2) for seed in range(5)]
+    return FairScorer(graph, splits, parts, metric_of(name))
+
+
+def read_records() -> list[dict[str, Any]]:
+    return list(map(json.loads, RECORDS.read_text().splitlines())) if RECORDS.exists() else []
+
+
+def append(path: Path, record: dict[str, Any]) -> None:
+    with path.open("a") as file:
+        print(json.dumps(record), file=file)
+
+
+def measure(name: str, arms: list[str], seeds: int) -> None:
+    done = {(r["arm"], r["seed"]) for r in read_records() if r["graph"] == name}
+    wanted = [("references", 0), *((arm, seed) for arm in arms for seed in range(seeds))]
+    if not (missing := [job for job in wanted if job not in done]):
+        return
+    data = load(name)
+    scorer = scorer_of(name, data.graph, ("val", "test"))
+    for arm, seed in missing:
+        if arm == "references":
+            scores = scorer.references()
+        else:
+            trained, seconds = run(name, data, ARMS[arm], seed)
+            scores = scorer(trained.embeddings()) | {"train/seconds": round(seconds, 1)}
+        if arm == "default":
+            torch.manual_seed(seed)  # As `train` does, so these are that run's starting weights.
+            untrained = embeddings(AugMAE(**trained.model.hparams), trained.data)
+            scores |= with_source("untrained", scorer(untrained.numpy()))
+        append(
+            RECORDS,
+            {"graph": name, "arm": arm, "seed": seed, "scores": scores, "hardware": hardware()},
+        )
+        print(name, arm, seed, flush=True)
+
+
+def validate(name: str, settings: list[str]) -> None:
+    data = load(name)
+    scorer = scorer_of(name, data.graph, ("val",))
+    for setting in settings:
+        trained, seconds = run(name, data, dict(c.split("=") for c in setting.split()), FIRST_SEED)
+        score = scorer(trained.embeddings())[f"val/{metric_of(name)}"]
+        append(LOG, {"log": "portfolio", "files": name, "val": score, "settings": setting})
+        print(f"{name} [{setting}] {100 * score:.1f} in {seconds:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("graphs", nargs="*", default=NAMES)
+    parser.add_argument("--arms", nargs="+", default=["default"], choices=ARMS)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--validate", nargs="+", metavar="'KEY=VALUE ...'")
+    options = parser.parse_args()
+    quieten_lightning()
+    for graph in options.graphs:
+        if options.validate is None:
+            measure(graph, options.arms, options.seeds)
+        elif graph not in HELD_BACK:
+            validate(graph, options.validate)

@@ -1,0 +1,91 @@
+"""A linear probe for any scale: its scaling and its penalty are chosen on validation."""
+
+import copy
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
+from sklearn.preprocessing import StandardScaler
+
+from aug_mae.arrays import Matrix
+
+# Inverse penalties, for rows whose mean squared length is 1.
+STRENGTHS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0, 10_000.0)
+_PATIENCE = 0.02  # The search along them ends once the score has fallen by this much.
+
+
+@dataclass
+class FittedProbe:
+    """A regression if the labels were floats, else a logistic regression."""
+
+    center: np.ndarray | None
+    scale: np.ndarray
+    model: Any
+
+    def inputs(self, z: Matrix) -> Matrix:
+        return (
+            z @ sp.diags_array(self.scale)
+            if self.center is None
+            else (z - self.center) * self.scale
+        )
+
+    def refit(self, z: Matrix, labels: np.ndarray) -> "FittedProbe":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            self.model.fit(self.inputs(z), labels)
+        return self
+
+    def scores(self, z: Matrix, labels: np.ndarray) -> dict[str, float]:
+        """The first is the main one."""
+        x = self.inputs(z)
+        predicted = self.model.predict(x)
+        if labels.dtype.kind == "f":
+            error = mean_absolute_error(labels, predicted)
+            return {"r2": float(r2_score(labels, predicted)), "mean_error": float(error)}
+        scores = {"accuracy": float(np.mean(predicted == labels))}
+        if len(self.model.classes_) == 2 and np.array_equal(np.unique(labels), self.model.classes_):
+            scores["roc_auc"] = float(roc_auc_score(labels, self.model.decision_function(x)))
+        return scores
+
+
+def fit_probe(
+    z: Matrix, labels: np.ndarray, train: np.ndarray, val: np.ndarray, metric: str | None = None
+) -> FittedProbe:
+    """The best probe by `metric`, or by the main score, on the rows `val`."""
+    best_score, best = -np.inf, None
+    for center, scale in _scalings(z):
+        model = (
+            Ridge() if labels.dtype.kind == "f" else LogisticRegression(warm_start=True, tol=3e-4)
+        )
+        probe, own_best = FittedProbe(center, scale, model), -np.inf
+        for strength in STRENGTHS:
+            model.set_params(
+                **{"alpha": 1 / strength} if isinstance(model, Ridge) else {"C": strength}
+            )
+            scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val])
+            score = np.nan_to_num(scores[metric] if metric else next(iter(scores.values())))
+            if score > best_score:
+                best_score, best = score, copy.deepcopy(probe)
+            if score < (own_best := max(own_best, score)) - _PATIENCE:
+                break
+    assert best is not None
+    return best
+
+
+def _scalings(z: Matrix) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
+    """One factor for all columns, then one for each. Sparse rows are not centred."""
+    moments = StandardScaler(with_mean=False).fit(z)
+    spread = np.sqrt(moments.var_).astype(np.float32)
+    center = None if sp.issparse(z) else moments.mean_.astype(np.float32)
+    if not spread.any():
+        spread = np.ones_like(spread)
+    yield center, np.full_like(spread, 1 / np.linalg.norm(spread))
+    varies = spread > 1e-6 * spread.max()
+    yield center, (varies / np.where(varies, spread, 1) / np.sqrt(varies.sum())).astype(np.float32)

@@ -1,0 +1,80 @@
+"""What a few lines of SciPy give with no training. Our embeddings are worth having if they win."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.utils.extmath import randomized_svd
+
+from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
+from aug_mae.features import patterns, spectral
+from aug_mae.features.condensing import FEW_COLUMNS
+from aug_mae.features.enrichment import degree_profile
+
+DIRECTIONS, EIGENVECTORS, PATTERN_ROUNDS = 256, 64, 3
+_EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
+
+Named = Iterator[tuple[str, Matrix]]
+
+
+def node_references(features: Matrix | None, adjacency: sp.csr_array, rows: np.ndarray) -> Named:
+    """Each reference's `rows`. The whole graph is held for a few columns at a time."""
+    yield "degrees", degree_profile(adjacency)[rows, :3]
+    matrix = spectral.regularised(adjacency)
+    if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
+        start = np.random.default_rng(0).random(matrix.shape[0])
+        vectors = sp.linalg.eigsh(
+            matrix.astype(float), EIGENVECTORS, which="LA", tol=1e-3, v0=start
+        )[1]
+    else:
+        vectors = spectral.leading_eigenvectors(matrix, EIGENVECTORS)[1]
+    yield "spectral", normalize(vectors[rows]).astype(np.float32)
+    del matrix, vectors
+    if features is None:
+        return
+
+    mean = normalize(adjacency.astype(np.float32), "l1")
+    looped = adjacency.astype(np.float32) + sp.eye_array(adjacency.shape[0], dtype=np.float32)
+    root = sp.diags_array(looped.sum(1) ** -0.5)
+    symmetric = (root @ looped @ root).tocsr()
+    steps: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        "own": lambda x: x[rows],
+        "near": lambda x: mean[rows] @ x,
+        "far": lambda x: mean[rows] @ (mean @ x),
+        "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
+    }
+    blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(features)]
+    own, near, far, propagated = map(np.hstack, zip(*blocks, strict=True))
+    yield "features", own
+    yield "propagated", propagated
+    yield "hops", np.hstack([own, near, far])
+
+
+def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:
+    """Standardised columns if they are few, else the main directions of the unit-length rows."""
+    if features.shape[1] <= FEW_COLUMNS:
+        yield StandardScaler().fit_transform(as_dense(features)).astype(np.float32)
+        return
+    unit = normalize(features)
+    fitted = unit[sample_rows(unit.shape[0], _FITTED_ROWS)]
+    directions = randomized_svd(fitted, min(DIRECTIONS, *fitted.shape), random_state=0)[2]
+    for start in range(0, len(directions), _BLOCK_COLUMNS):
+        yield (unit @ directions[start : start + _BLOCK_COLUMNS].T).astype(np.float32)
+
+
+def collection_references(
+    features: Matrix | None, adjacency: sp.csr_array, graph_index: np.ndarray, rows: np.ndarray
+) -> Named:
+    """Pooled features, and Weisfeiler-Lehman counts up to each depth, plain and as logs."""
+    features = one_hot_degree(adjacency, degree_cap(adjacency)) if features is None else features
+    nodes = np.arange(len(graph_index))
+    members = sp.csr_array((np.ones(len(nodes), np.float32), (graph_index, nodes)))[rows]
+    sums = as_dense(members @ features)
+    yield "pooled", np.hstack([sums, sums / members.sum(1)[:, None]])
+    found = patterns.node_patterns(features, adjacency, PATTERN_ROUNDS)
+    for depth in range(1, PATTERN_ROUNDS + 1):
+        known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
+        counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]
+        yield f"wl{depth}", counts
+        yield f"wl{depth}-log", counts.log1p()

@@ -1,0 +1,66 @@
+"""Bringing any block of columns to at most a few hundred dense ones, of total variance 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from aug_mae.arrays import Matrix, as_dense, sample_rows
+
+FEW_COLUMNS = 64
+_FITTED_ROWS, _BLOCK_ROWS = 50_000, 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Condenser:
+    """`(rows @ directions - center) * scale`.
+
+    Attributes:
+        rarity: If there are directions, a weight for each column. Rows then get unit length.
+        directions: The main ones, if the columns are many. Few columns are only standardised.
+    """
+
+    center: np.ndarray
+    scale: np.ndarray
+    rarity: np.ndarray | None = None
+    directions: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, matrix: Matrix, width: int, emphasis: float = 0.5) -> "Condenser":
+        """`emphasis` is the power of its own deviation by which a direction is weighed again."""
+        rows = matrix[sample_rows(matrix.shape[0], _FITTED_ROWS)]
+        rarity = directions = None
+        if rows.shape[1] <= min(FEW_COLUMNS, width):
+            values = as_dense(rows).astype(np.float64)
+            # A rare category is not blown up to the size of a column that every node has.
+            scale = 1 / np.maximum(values.std(0), 0.2 * values.std(0).max() + 1e-12)
+        else:
+            present = (rows != 0).sum(0)
+            rarity = np.sqrt(1 + np.log((1 + rows.shape[0]) / (1 + present))).astype(np.float32)
+            rows = _weighted(rows, rarity)
+            found = randomized_svd(rows, min(width, *rows.shape), n_iter=4, random_state=0)[2]
+            directions = np.ascontiguousarray(found.T, np.float32)
+            values = rows @ directions
+            scale = values.std(0) ** emphasis
+        total = float(np.linalg.norm(values.std(0) * scale))
+        scale = scale / total if total > 1e-6 * scale.max() else np.zeros_like(scale)
+        return cls(values.mean(0).astype(np.float32), scale.astype(np.float32), rarity, directions)
+
+    def __call__(self, matrix: Matrix) -> np.ndarray:
+        out = np.empty((matrix.shape[0], len(self.center)), np.float32)
+        for start in range(0, len(out), _BLOCK_ROWS):
+            rows = matrix[start : start + _BLOCK_ROWS]
+            if self.rarity is not None:
+                rows = _weighted(rows, self.rarity) @ self.directions
+            out[start : start + _BLOCK_ROWS] = (as_dense(rows) - self.center) * self.scale
+        return out
+
+    def in_columns(self, differences: np.ndarray) -> np.ndarray:
+        """Differences between condensed rows, as differences in the original columns."""
+        return differences if self.directions is None else differences @ self.directions.T
+
+
+def _weighted(rows: Matrix, weights: np.ndarray) -> Matrix:
+    return normalize(rows @ sp.diags_array(weights) if sp.issparse(rows) else rows * weights)

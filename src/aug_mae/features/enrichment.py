@@ -1,0 +1,173 @@
+"""The inputs of the default recipes: condensed features, degrees, and a view of the whole graph.
+
+That view is each node's spectral position or, in a collection, its graph's pattern counts.
+"""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import orthogonal_procrustes
+from sklearn.preprocessing import normalize
+
+from aug_mae.arrays import Matrix, one_hot, sample_rows
+from aug_mae.features import fingerprints, patterns, spectral
+from aug_mae.features.condensing import Condenser
+
+log = logging.getLogger(__name__)
+
+FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 80, 2, 20_000
+POSITIONS_ALONE, POSITIONS_BESIDE_FEATURES, ANCHORS = 64, 32, 2048
+# Each block's deviation, where the features' is 1.
+DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE = 0.15, 0.25, 1.0
+SIZE_SHARE, PATTERN_EMPHASIS = 1.0, 0.0
+# Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
+ALIKE, MAX_SMOOTHING = (0.08, 0.2), 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Enrichment:
+    """What was fitted to the first data.
+
+    Attributes:
+        anchor_keys: Some of its nodes, whose `anchors` keep a grown graph's positions facing the
+            same way.
+        known_patterns: In a collection, those that are counted.
+        likeness: The mean cosine between linked nodes' features.
+    """
+
+    features: Condenser | None = None
+    degrees: Condenser | None = None
+    overview: Condenser | None = None
+    sizes: Condenser | None = None
+    anchor_keys: np.ndarray | None = None
+    anchors: np.ndarray | None = None
+    known_patterns: np.ndarray | None = None
+    likeness: float = 0.0
+
+    @property
+    def model_options(self) -> dict[str, float]:
+        """What the data says about the model. With no features, positions are what it encodes."""
+        is_beside = self.features is not None or self.known_patterns is not None
+        bypassed = len(self.overview.center) if self.overview and is_beside else 0
+        bypassed += len(self.sizes.center) if self.sizes else 0
+        share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
+        return {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What is enriched. `digests` name one graph's nodes, and `offsets` divide a collection."""
+
+    features: Matrix | None
+    adjacency: sp.csr_array
+    digests: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    edge_kinds: np.ndarray | None = None
+
+
+def enrich(
+    inputs: Inputs, fitted: Enrichment | None, with_structure: bool, is_known_graph: bool = True
+) -> tuple[np.ndarray, Enrichment]:
+    """The model's `x`, and the state that encodes new data likewise: `fitted`, or a new one."""
+    state, blocks = fitted or Enrichment(), []
+
+    def add(name: str, matrix: Matrix, width: int, share: float, emphasis: float = 0.5) -> None:
+        nonlocal state
+        if fitted is None:
+            state = replace(state, **{name: Condenser.fit(matrix, width, emphasis)})  # type: ignore[arg-type]
+        blocks.append(getattr(state, name)(matrix))
+        blocks[-1] *= share
+
+    has_features = inputs.features is not None
+    if inputs.features is not None:
+        add("features", inputs.features, FEATURE_WIDTH, 1)
+        if fitted is None and inputs.offsets is None:
+            state = replace(state, likeness=_likeness(blocks[0], inputs.adjacency))
+    if with_structure and inputs.offsets is not None:
+        degrees = _degree_classes(inputs.adjacency)
+        add("degrees", degrees, FEATURE_WIDTH, 1)
+        counts, state = _pattern_counts(inputs, degrees, state)
+        add("sizes", _graph_sizes(inputs), FEATURE_WIDTH, SIZE_SHARE)
+        add("overview", counts, PATTERN_WIDTH, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
+        sizes = np.diff(inputs.offsets)  # Pooling by `sqrt` then gives back each graph's own row.
+        scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
+        blocks[-2:] = [np.repeat(np.hstack(blocks[-2:]) / scale, sizes, axis=0)]
+    elif with_structure:
+        degrees = degree_profile(inputs.adjacency)
+        add("degrees", degrees, FEATURE_WIDTH, DEGREE_SHARE if has_features else 1)
+        found, state = _positions(inputs, state, is_known_graph)
+        assert state.overview is not None
+        blocks.append(state.overview(found) * np.float32(POSITION_SHARE if has_features else 1))
+    x = np.hstack(blocks)
+    x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
+    return x, state
+
+
+def degree_profile(adjacency: sp.csr_array) -> np.ndarray:
+    """The log degree, its mean and spread over the neighbours, and three views from further out."""
+    degree = adjacency.sum(1).astype(np.float32)
+    logs, divisor = np.log1p(degree), np.where(degree > 0, degree, 1)
+    mean = adjacency @ logs / divisor
+    spread = np.sqrt((adjacency @ logs**2 / divisor - mean**2).round(5).clip(0))
+    further = [np.log1p(adjacency @ degree), np.log1p(adjacency @ (1 / divisor))]
+    return np.stack([logs, mean, spread, *further, adjacency @ mean / divisor], axis=1)
+
+
+def _degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
+    """One-hot: each degree up to 16, and from there on four classes for each doubling."""
+    degree = np.diff(adjacency.indptr)
+    classes = np.where(degree <= 16, degree, 4 * np.log2(degree.clip(1)))
+    return one_hot(classes.astype(np.int64).clip(max=47), 48)
+
+
+def _graph_sizes(inputs: Inputs) -> np.ndarray:
+    """Nodes and edges, as roots and as logs, which the pattern counts lose as they are scaled."""
+    assert inputs.offsets is not None
+    counts = np.stack(
+        [np.diff(inputs.offsets), np.diff(inputs.adjacency.indptr[inputs.offsets])], 1
+    )
+    return np.hstack([np.sqrt(counts), np.log1p(counts)])
+
+
+def _likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
+    rows = sample_rows(len(features), 20_000)
+    neighbours = normalize(adjacency[rows].astype(np.float32), "l1")
+    neighbours.data /= np.linalg.norm(features, axis=1).clip(1e-12)[neighbours.indices]
+    return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
+
+
+def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.ndarray, Enrichment]:
+    assert inputs.digests is not None
+    keys = fingerprints.node_keys(inputs.digests)
+    if state.overview is None:
+        count = POSITIONS_ALONE if inputs.features is None else POSITIONS_BESIDE_FEATURES
+        found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
+        scale = np.full(count, 1 / max(np.linalg.norm(found.std(0)), 1e-6), np.float32)
+        overview = Condenser(found.mean(0), scale)
+        return found, replace(state, overview=overview, anchor_keys=keys[rows], anchors=found[rows])
+    if not is_known:
+        log.info("This is another graph than the model's, so its nodes get no positions.")
+        return np.broadcast_to(
+            state.overview.center, (len(keys), len(state.overview.center))
+        ), state
+    assert state.anchors is not None
+    assert state.anchor_keys is not None
+    found = spectral.positions(inputs.adjacency, state.anchors.shape[1])
+    _, now, before = np.intersect1d(keys, state.anchor_keys, return_indices=True)
+    rotation = orthogonal_procrustes(found[now].astype(float), state.anchors[before].astype(float))
+    return found @ rotation[0].astype(np.float32), state
+
+
+def _pattern_counts(
+    inputs: Inputs, degrees: sp.csr_array, state: Enrichment
+) -> tuple[sp.csr_array, Enrichment]:
+    assert inputs.offsets is not None
+    start = degrees if inputs.features is None else inputs.features
+    found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_kinds)
+    graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))
+    known = state.known_patterns
+    known = patterns.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known
+    counts = patterns.pattern_counts(found, graph_index, known)
+    return counts.log1p(), replace(state, known_patterns=known)

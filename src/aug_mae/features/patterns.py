@@ -1,0 +1,56 @@
+"""Weisfeiler-Lehman patterns: a number for each node's surroundings, the same in any graph."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from aug_mae.arrays import Matrix
+
+
+def _scramble(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's output function."""
+    values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def _row_sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.diff(
+        np.concatenate([np.zeros(1, np.uint64), values.cumsum(dtype=np.uint64)])[offsets]
+    )
+
+
+def node_patterns(
+    features: Matrix, adjacency: sp.csr_array, rounds: int, edge_kinds: np.ndarray | None = None
+) -> np.ndarray:
+    """Row r describes each node with all that lies within r edges of it.
+
+    A node starts from the set of its positive features: its categories, and which of its
+    standardised numbers are above average.
+    """
+    positive = sp.csr_array(features > 0)
+    found = [_scramble(_row_sums(positive.indptr, _scramble(positive.indices)))]
+    for _ in range(rounds):
+        messages = found[-1][adjacency.indices]
+        messages = messages if edge_kinds is None else messages + _scramble(edge_kinds)
+        found.append(_scramble(found[-1] + _row_sums(adjacency.indptr, _scramble(messages))))
+    return np.stack(found).view(np.int64)
+
+
+def common_patterns(patterns: np.ndarray, graph_index: np.ndarray, limit: int) -> np.ndarray:
+    """Those that are in the most graphs, and in two at least, in increasing order."""
+    distinct = np.unique(patterns)
+    graphs = np.diff(pattern_counts(patterns, graph_index, distinct).tocsc().indptr)
+    chosen = np.argsort(-graphs, kind="stable")[: max(1, min(limit, (graphs > 1).sum()))]
+    return distinct[np.sort(chosen)]
+
+
+def pattern_counts(
+    patterns: np.ndarray, graph_index: np.ndarray, known: np.ndarray
+) -> sp.csr_array:
+    """How often each graph has each of the `known` patterns."""
+    columns = np.searchsorted(known, patterns).clip(max=len(known) - 1)
+    is_known = known[columns] == patterns
+    rows = np.broadcast_to(graph_index, patterns.shape)[is_known]
+    ends = rows.astype(np.int32), columns[is_known].astype(np.int32)
+    return sp.csr_array((np.ones(len(rows), np.float32), ends), (graph_index[-1] + 1, len(known)))

@@ -1,0 +1,54 @@
+"""The default encoder, which keeps a node apart from its neighbours and those from theirs."""
+
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from aug_mae.nn.layers import Layer, LayerOptions, MeanLayer, SumLayer
+from aug_mae.nn.stack import Stack
+from aug_mae.ops.rows import Features, Linear, to_dense
+
+Aggregation = Literal["mean", "sum"]
+
+_OWN_SHARE, _FIRST_HOP_SHARE = 2.8, 1.4  # Of the width, where each further hop's is 1.
+
+
+class HopStack(Stack):
+    """Gives a block for the node itself and one for each hop, then the last `bypass` inputs.
+
+    These share `width`. A linear map follows if `out_features` is another.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        width: int,
+        out_features: int,
+        hops: int,
+        options: LayerOptions,
+        aggregation: Aggregation = "mean",
+        bypass: int = 0,
+    ) -> None:
+        super().__init__("mlp", [in_features], options, concatenate=True)
+        self.out_features, self.bypass = out_features, bypass if 4 * bypass <= 3 * width else 0
+        shares = [_OWN_SHARE, _FIRST_HOP_SHARE, *[1] * (hops - 1)]
+        widths = [
+            max(1, round((width - self.bypass) * share / sum(shares))) for share in shares[1:]
+        ]
+        widths.insert(0, max(1, width - self.bypass - sum(widths)))
+        hop = MeanLayer if aggregation == "mean" else SumLayer
+        self.layers.append(Layer(in_features - self.bypass, widths[0], options))
+        self.layers.extend(hop(inputs, outputs, options) for inputs, outputs in pairwise(widths))
+        total = sum(widths) + self.bypass
+        self.mix = nn.Identity() if total == out_features else Linear(total, out_features, False)
+
+    def split(self, x: Features) -> tuple[Features, list[Tensor]]:
+        if not self.bypass:
+            return x, []
+        x = to_dense(x)
+        return x[:, : -self.bypass], [x[:, -self.bypass :]]
+
+    def join(self, blocks: list[Tensor]) -> Tensor:
+        return self.mix(torch.cat(blocks, dim=1))
