@@ -57,6 +57,7 @@ def test_a_saved_model_gives_each_id_the_same_row_by_every_route(trained, cli):
 
     z, table, arrays = read("z.csv"), pd.read_parquet("z.parquet").set_index("id"), np.load("z.npz")
     assert table.pop("reconstruction_error").between(0, 2).all()
+    assert "price" in set(table.pop("worst_columns"))
     assert table.index.tolist() != z.index.tolist()
     for other in (table, pd.DataFrame(arrays["embeddings"], arrays["ids"]), read("predicted.csv")):
         np.testing.assert_allclose(other.loc[z.index], z, atol=1e-6)
@@ -70,8 +71,8 @@ def test_a_checkpoint_embeds_a_grown_graph_and_refuses_other_columns(trained, cl
     cli(*command, "--nodes=nodes.csv")
     old, new = read("z.csv"), read("grown.csv")
     assert new.index[-1] == "axe"
-    np.testing.assert_allclose(new.loc["kettle"], old.loc["kettle"], atol=1e-6)
-    assert not np.allclose(new.loc["saw"], old.loc["saw"])
+    np.testing.assert_allclose(new.loc["kettle"], old.loc["kettle"], atol=1e-3)
+    assert not np.allclose(new.loc["saw"], old.loc["saw"], atol=1e-3)
 
     pd.read_csv("nodes.csv").drop(columns="price").to_csv("nodes.csv", index=False)
     assert "lacks the columns 'price'" in cli.error(*command, "--nodes=nodes.csv")

@@ -14,13 +14,16 @@ from aug_mae.features import columns, scaling
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.numbers import NumberReader
+from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table
 from support import community_edges
 
 
 def reader(delimiter=",", decimal=None, **named):
     cells = [pa.chunked_array([list(map(str, values))]) for values in named.values()]
-    return NumberReader(Table("nodes.csv", list(named), cells, delimiter=delimiter), decimal)
+    return NumberReader(
+        Table("nodes.csv", list(named), cells, delimiter=delimiter), Reading(decimal=decimal)
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,8 @@ def test_which_columns_become_what(caplog):
         "team_id": ["100", "101"],
     }
     left_out = " ".join(line for line in caplog.messages if line.startswith("Left out"))
-    assert all(name in left_out for name in ("account_id", "row", "comment", "joined", "planet"))
+    assert all(name in left_out for name in ("account_id", "row", "comment", "planet"))
+    assert list(schema.dates) == ["joined"]
 
 
 def test_new_data_is_encoded_by_the_fitted_schema():

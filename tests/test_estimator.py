@@ -143,7 +143,7 @@ EDGE = torch.tensor([[0], [1]])
 @pytest.mark.parametrize(
     ("graph", "options", "message"),
     [
-        (HeteroData(), {}, "to_homogeneous"),
+        (HeteroData(), {}, "needs types of node"),
         (np.eye(3), {}, "got ndarray"),
         ([], {}, "empty"),
         (nx.Graph(), {}, "no nodes"),

@@ -12,7 +12,7 @@ from support import REPOSITORY
 
 # A part of the package imports only from those before it. The rest are leaves that all may use.
 LAYERS = ["ops", "nn", "masking", "losses", "methods", "io", "features", "data", "evaluation"]
-LAYERS += ["inference", "callbacks", "report", "run", "estimator", "benchmark", "cli"]
+LAYERS += ["answers", "inference", "callbacks", "report", "run", "estimator", "benchmark", "cli"]
 
 
 def test_the_wheel_finds_its_recipes_from_any_folder_and_claims_one_command():

@@ -229,7 +229,7 @@ def test_limits_refuse_what_does_not_fit(monkeypatch):
     with pytest.raises(AugMAEError, match="an eighth of this machine's memory"):
         load(gzip.compress(b"1,2\n" * 10_000))
     monkeypatch.setattr(memory, "total_bytes", lambda: 1000)
-    with pytest.raises(AugMAEError, match=r"A graph of 70 edges needs about .* of memory"):
+    with pytest.raises(AugMAEError, match=r"Reading 71 rows of edges.csv needs about .* of memory"):
         load(EDGES, NODES)
 
 

@@ -16,6 +16,7 @@ from support import EXAMPLES, results
 
 SHORT = ["--trainer.max_epochs=3", "--geometry.every_n_epochs=1", "--probe.epochs=3"]
 TOOLS = ["--config=embed/node", f"--data.edges={EXAMPLES / 'edges.csv'}", *SHORT]
+TOOLS.append("--model.adversarial=true")
 TITLES = {name: title for name, (title, *_) in GALLERY.items()}
 
 
@@ -48,7 +49,8 @@ def test_a_report_has_scores_every_figure_and_the_config_and_users_text_stays_te
     page = Page("<u>run/report.html")
     assert list(page.images) == list(TITLES.values())
     assert {path.stem for path in Path("figures").iterdir()} == set(GALLERY)
-    assert not page.tags & {"script", "i", "u", "link"}
+    assert not page.tags & {"i", "u", "link"}
+    assert "<script>x" not in Path("<u>run/report.html").read_text("utf-8")
     assert all(name in page.images[TITLES["map"]] for name in names.values())
     for phrase in (
         "<i>.csv",

@@ -10,7 +10,7 @@ model:
     pooling: sqrt
     lr: 0.003
     mask_rate: 0.3
-    activation: elu
+    activation: relu
     dropout: 0.0
     decoder: linear
     distance: squared

@@ -1,9 +1,12 @@
 """Small operations on NumPy and SciPy arrays that several packages need."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+
+from aug_mae.errors import InputError
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -11,10 +14,35 @@ MAX_DEGREE = 400
 
 
 class Examples(NamedTuple):
-    """Who each row of a result is, and the order in which the user's files list the rows."""
+    """Who each row of a result is, and the order in which the user's files list the rows.
+
+    Attributes:
+        kinds: The name of each row's kind, if there are several.
+    """
 
     ids: np.ndarray
     order: np.ndarray
+    kinds: np.ndarray | None = None
+
+    def find(self, wanted: Any) -> np.ndarray | None:
+        """The rows of one id or several, each of which may be a pair of a kind and an id."""
+        if wanted is None:
+            return None
+        is_one = isinstance(wanted, str) or not isinstance(wanted, Iterable)
+        is_one |= self.kinds is not None and isinstance(wanted, tuple) and wanted[0] in self.kinds
+        rows: dict[Any, list[int]] = {}
+        for row, name in enumerate(map(str, self.ids)):
+            rows.setdefault(name, []).append(row)
+        found = []
+        for item in [wanted] if is_one else wanted:
+            kind, name = (
+                item if self.kinds is not None and isinstance(item, tuple) else (None, item)
+            )
+            own = [r for r in rows.get(str(name), []) if kind is None or self.kinds[r] == kind]  # type: ignore[index]
+            if not own:
+                raise InputError(f"The graph has no id {item!r}. Its first is {self.ids[0]!r}.")
+            found += own
+        return np.array(found, int)
 
 
 def as_dense(matrix: Matrix) -> np.ndarray:
@@ -47,3 +75,11 @@ def degree_cap(adjacency: sp.csr_array) -> int:
 
 def one_hot_degree(adjacency: sp.csr_array, cap: int) -> sp.csr_array:
     return one_hot(np.minimum(np.diff(adjacency.indptr), cap), cap + 1)
+
+
+def main_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and, as columns, up to `count` principal directions, both from a sample."""
+    sample = rows[sample_rows(len(rows), 50_000)].astype(np.float64)
+    center = sample.mean(0)
+    directions = np.linalg.eigh((sample - center).T @ (sample - center))[1][:, ::-1][:, :count]
+    return center.astype(np.float32), directions.astype(np.float32)

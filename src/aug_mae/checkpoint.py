@@ -56,6 +56,9 @@ def upgrade(checkpoint: Any, name: str) -> None:
         )
     if version == 1 and "loops" in checkpoint:
         _upgrade_training_state(checkpoint)
+    if version == 1 and "schema" in (data := checkpoint[KEY].get("data", {})):
+        options = checkpoint[KEY].get("config", {}).get("data", {}).get("init_args", {})
+        data["reading"] = {name: options.get(name) for name in ("header", "decimal")}
     checkpoint[KEY]["format_version"] = FORMAT_VERSION
 
 

@@ -5,35 +5,49 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 import torch
+from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from aug_mae import recipes
+from aug_mae.answers.links import LinkModel
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
-from aug_mae.errors import InputError, require_count, require_optional_counts
+from aug_mae.data.file_module import REMEMBERED_ROLES
+from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
 from aug_mae.features.objects import from_object
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.roles import ColumnName, Roles
 from aug_mae.features.schema import Schema, encode
-from aug_mae.inference.embedding import default_device, embeddings, reconstruction_errors
+from aug_mae.inference import pairs
+from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
+from aug_mae.inference.oddness import oddness
+from aug_mae.io.frames import is_frame
+from aug_mae.io.reading import Reading
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import model_checkpoint, restore_method
 from aug_mae.run.config import configure
 from aug_mae.run.resume import stored_options
 from aug_mae.run.training import train
 
+_LISTS = ("ignore", "edge_features", "text")
+
 
 class GraphEmbedder(BaseEstimator):
     """Learns embeddings with AUG-MAE, by the recipe that `aug-mae embed` uses.
 
-    A graph is a PyG `Data`, a networkx graph, or a SciPy sparse adjacency. It gives a row for each
-    node, in its own order. A list of graphs gives a row for each graph. Features are a `Data`'s
-    `x`, a networkx graph's node attributes, or the `features` argument.
+    A graph is a DataFrame of edges, a PyG `Data` or `HeteroData`, a networkx graph, or a SciPy
+    sparse adjacency. It gives a row for each node, in its own order. A list of graphs gives a row
+    for each graph. Features are a `Data`'s `x`, a networkx graph's node attributes, or the
+    `features` argument: a matrix, a DataFrame of nodes, or a list of them with one for each kind.
+    DataFrames are read as `aug-mae embed` reads files, and the options that name columns are its.
 
     Args:
         dim: Width of the embeddings, if not the recipe's.
@@ -41,18 +55,31 @@ class GraphEmbedder(BaseEstimator):
         weight: Use edge weights: True, or the name of the edge attribute that holds them.
         directed: Pass messages only from source to target.
         structure: Add features built from the edges, as it does by default.
-        ignore: Node attributes of a networkx graph to leave out, such as its labels.
+        ignore: Columns or node attributes to leave out, such as the labels.
         mode: Train on the full graph, on sampled neighbourhoods, or on whichever fits memory.
         model_options: Options of `AugMAE` that replace the recipe's.
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
-        random_state: Seed of the training.
+        random_state: Seed of the training, a NumPy generator to draw one from, or None.
         verbose: Say what was understood, and show progress.
         warm_start: A checkpoint to start from, with its model and its encoding of the features.
+        source: The edges' column of sources, if its name is not a usual one.
+        target: Their column of targets.
+        id: The nodes' column of ids, if that is neither the index nor named as usual.
+        graph_id: The column that divides the rows into graphs, each to get one embedding.
+        bipartite: Sources and targets are two kinds of node, each with ids of its own.
+        type: The nodes' column of kinds.
+        edge_features: Columns or attributes of the edges for the encoder to read.
+        text: Columns of the nodes to read as text, though they look like names.
 
     Attributes:
+        ids_: For each row of the fitted graph's embeddings, whose it is.
+        types_: Each such row's kind, or None if there is only one.
         model_: The trained `AugMAE`.
         mode_: "full" or "sampled", as it was trained.
     """
+
+    _fitted: MemoryDataModule | None = None
+    _links: LinkModel | None = None
 
     def __init__(
         self,
@@ -66,9 +93,17 @@ class GraphEmbedder(BaseEstimator):
         mode: Mode = "auto",
         model_options: dict[str, Any] | None = None,
         device: str | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         verbose: bool = False,
         warm_start: str | Path | None = None,
+        source: ColumnName | None = None,
+        target: ColumnName | None = None,
+        id: ColumnName | None = None,
+        graph_id: ColumnName | None = None,
+        bipartite: bool | None = None,
+        type: ColumnName | None = None,
+        edge_features: Sequence[ColumnName] = (),
+        text: Sequence[ColumnName] = (),
     ) -> None:
         self.dim = dim
         self.epochs = epochs
@@ -82,32 +117,81 @@ class GraphEmbedder(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.warm_start = warm_start
+        self.source = source
+        self.target = target
+        self.id = id
+        self.graph_id = graph_id
+        self.bipartite = bipartite
+        self.type = type
+        self.edge_features = edge_features
+        self.text = text
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Train on `graph`. `y` is there for scikit-learn's pipelines, and is never read."""
         self._fit(graph, y, features)
         return self
 
-    def fit_transform(self, graph: Any, y: Any = None, *, features: Any = None) -> np.ndarray:
-        data = self._fit(graph, y, features)
-        return _in_given_order(embeddings(self.model_, data), data)
+    def fit_transform(self, graph: Any, y: Any = None, *, features: Any = None) -> Any:
+        return self._embed(self._fit(graph, y, features))
 
-    def transform(self, graph: Any, *, features: Any = None) -> np.ndarray:
+    def transform(self, graph: Any, *, features: Any = None) -> Any:
         """Embeddings of the graph that was fitted, a grown one, or a new one like it."""
-        data = self._encode(graph, features)
-        return _in_given_order(embeddings(self.model_, data), data)
+        return self._embed(self._encode(graph, features))
 
     def reconstruction_error(self, graph: Any, *, features: Any = None) -> np.ndarray:
         """For each row of `transform`, how badly the neighbours predict the features: 0 to 2."""
         data = self._encode(graph, features)
         data.choose_mode(self.model_, self.model_.device)
-        return _in_given_order(reconstruction_errors(self.model_, data), data)
+        return oddness(self.model_, data).errors[data.graph.examples().order]
+
+    def similar(
+        self, ids: Any = None, top: int = 10, *, graph: Any = None, features: Any = None
+    ) -> pd.DataFrame:
+        """The nearest others of each of `ids`, by cosine. By default all, in the fitted graph.
+
+        Where kinds share ids, `("movie", 1)` names one node.
+        """
+        require_count("top", top)
+        data = self._asked_about(graph, features)
+        return pairs.similar_table(self.model_, data, top, data.graph.examples().find(ids))
+
+    def suggest_links(
+        self, ids: Any = None, top: int = 10, *, graph: Any = None, features: Any = None
+    ) -> pd.DataFrame:
+        """The likeliest missing edges of each of `ids`. The first call trains their scorer.
+
+        `link_scores_` then holds its recall of hidden edges, and that of popularity.
+        """
+        require_count("top", top)
+        data = self._asked_about(graph, features)
+        sources = data.graph.examples().find(ids)
+        if self._schema.is_bipartite and sources is not None and data.graph.kinds[sources].all():
+            raise InputError("Links go from the sources' side, and these ids are all targets.")
+        with self._logging():
+            links = (graph is None and self._links) or pairs.fit_links(self.model_, data)
+        self._links, self.link_scores_ = links if graph is None else self._links, links.scores
+        return pairs.link_table(links, data, top, sources)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With "pandas", embeddings come as a DataFrame indexed by id. Also takes "polars"."""
+        if transform is not None:
+            require_choice("transform", transform, Literal["default", "pandas", "polars"])
+            self._sklearn_output_config = {"transform": transform}  # `clone` keeps this name.
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"z{index}" for index in range(self.model_.out_features)], object)
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint, which `load` and `aug-mae embed --checkpoint` both read."""
         check_is_fitted(self)
-        data = {"seed": self.random_state, "mode": self.mode_, "schema": self._schema.state()}
-        saved, options = model_checkpoint(self.model_, _plain(data)), self.get_params(deep=False)
+        options = self.get_params(deep=False) | {"random_state": self._seed}
+        roles = {name: getattr(self._roles(), name) for name in REMEMBERED_ROLES}
+        roles["weight"] = None if self.weight is True else roles["weight"]
+        data = {"seed": self._seed, "mode": self.mode_, "roles": _plain(roles)}
+        data |= {"schema": self._schema.state(), "reading": {"marks": self._reading.marks}}
+        saved = model_checkpoint(self.model_, data)
         if self.model_options:  # As the model keeps them, with a name in place of a module.
             options["model_options"] = {k: self.model_.hparams[k] for k in self.model_options}
         saved[KEY]["estimator"] = _plain(options)
@@ -123,29 +207,34 @@ class GraphEmbedder(BaseEstimator):
         data = saved[KEY]["data"]
         schema = _schema_of(saved, path)
         if not isinstance(model := restore_method(saved, **modules), AugMAE):
-            name = type(model).__name__
+            name = model.__class__.__name__
             raise InputError(f"{path} holds {name}. Use it with aug-mae embed --checkpoint.")
+        roles = {k: v for k, v in data.get("roles", {}).items() if k != "task" and v is not None}
         params = saved[KEY].get("estimator") or {
             "dim": model.out_features,
             "directed": schema.directed,
             "weight": schema.weight_unit is not None or None,
             "random_state": data["seed"],
+            "bipartite": schema.is_bipartite or None,
+            **(roles if "had_nodes" in data else {}),  # Format 1 never gave its columns' names.
         }
         if modules:
             params["model_options"] = (params.get("model_options") or {}) | modules
-        embedder = cls(**params | {"device": device, "ignore": tuple(params.get("ignore", ()))})
+        lists = {name: _as_tuple(params.get(name)) for name in _LISTS}
+        embedder = cls(**params | lists | {"device": device})
         embedder.model_ = model.to(embedder._device())
-        embedder.mode_, embedder._schema = data["mode"], schema
+        embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
+        embedder._reading = Reading(marks=data.get("reading", {}).get("marks", {}))
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:
         require_optional_counts({"dim": self.dim, "epochs": self.epochs})
-        require_count("random_state", self.random_state, 0)
-        if features is None and len(getattr(y, "shape", ())) == 2 and hasattr(graph, "tocoo"):
-            raise InputError("The second argument is for labels. Pass the matrix as features=.")
-        device = self._device()
+        is_matrix = len(getattr(y, "shape", ())) == 2
+        if features is None and is_matrix and (hasattr(graph, "tocoo") or is_frame(graph)):
+            raise InputError("The second argument is for labels. Pass the table as features=.")
+        device, seed, reading = self._device(), _seed_from(self.random_state), Reading()
         with self._logging():
-            raw = self._read(graph, features, self.ignore)
+            raw = from_object(graph, features, self._roles(), reading, bool(self.directed))
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             schema = None
             if self.warm_start is not None:
@@ -153,12 +242,15 @@ class GraphEmbedder(BaseEstimator):
                 schema = _schema_of(read_checkpoint(start), start)
                 recipe |= stored_options(start, ("model",)) | {"warm_start": str(start)}
             options = recipe.pop("data")["init_args"]
-            reading = {"directed": bool(self.directed), "structure": self.structure}
-            encoded, schema = encode(raw, schema, enrich=options.pop("enrich"), **reading)  # type: ignore[arg-type]
-            data = MemoryDataModule(
-                encoded, schema, **options | {"mode": self.mode, "seed": self.random_state}
+            encoded, schema = encode(
+                raw,
+                schema,
+                directed=bool(self.directed),
+                structure=self.structure,
+                enrich=options.pop("enrich"),
             )
-            config = configure(recipe, self._settings(device))
+            data = MemoryDataModule(encoded, schema, **options | {"mode": self.mode, "seed": seed})
+            config = configure(recipe, self._settings(device, seed))
             if unknown := set(self.model_options or {}) - set(config.model.init_args.keys()):
                 raise InputError(
                     f"`model_options` has {min(unknown)!r}, which AugMAE does not take."
@@ -167,12 +259,15 @@ class GraphEmbedder(BaseEstimator):
                 # A module is copied, since fitting must leave the estimator's arguments alone.
                 config.model.init_args[name] = copy.deepcopy(value)
             model = train(config, data, record=False).model
-        model.trainer = None  # It holds the whole graph.
-        self.model_, self._schema = model.eval(), schema
+        model.trainer = data.trainer = None
+        self.model_, self._schema, self._seed, self._reading = model.eval(), schema, seed, reading
+        self._fitted, self._links = data, None
+        ids, order, kinds = encoded.examples()
+        self.ids_, self.types_ = ids[order], None if kinds is None else kinds[order]
         self.mode_ = "full" if data.mode == "auto" else data.mode
         return data
 
-    def _settings(self, device: torch.device) -> dict[str, Any]:
+    def _settings(self, device: torch.device, seed: int) -> dict[str, Any]:
         trainer = {
             "accelerator": device.type,
             "devices": 1 if device.index is None else [device.index],
@@ -180,24 +275,50 @@ class GraphEmbedder(BaseEstimator):
         }
         trainer |= {} if self.epochs is None else {"max_epochs": int(self.epochs)}
         return {
-            "seed_everything": int(self.random_state),
+            "seed_everything": seed,
             "trainer": trainer,
             "geometry": {"every_n_epochs": 0},
         }
 
-    def _read(self, graph: Any, features: Any, ignore: Sequence[str]) -> RawGraph:
-        return from_object(
-            graph, features, self.weight, [ignore] if isinstance(ignore, str) else ignore
-        )
+    def _roles(self) -> Roles:
+        named = ("source", "target", "id", "graph_id", "bipartite", "type")
+        roles = {name: getattr(self, name) for name in named}
+        roles |= {name: _as_tuple(getattr(self, name)) for name in _LISTS}
+        return Roles(weight=None if self.weight is False else self.weight, **roles)
 
     def _encode(self, graph: Any, features: Any) -> MemoryDataModule:
         check_is_fitted(self)
+        # The schema names its columns, so those to ignore need not be there.
+        roles, schema = replace(self._roles(), ignore=()), self._schema
         with self._logging():
-            # The schema names its columns, so those to ignore need not be there.
-            encoded = encode(self._read(graph, features, ()), self._schema)[0]
-        data = MemoryDataModule(encoded, mode="auto", seed=0)
+            raw = from_object(graph, features, roles, copy.deepcopy(self._reading), schema.directed)
+            data = MemoryDataModule(*encode(raw, schema), mode="auto", seed=self._seed)
         data.require_room_for(self.model_.out_features)
         return data
+
+    def _asked_about(self, graph: Any, features: Any) -> MemoryDataModule:
+        check_is_fitted(self)
+        if graph is not None:
+            return self._encode(graph, features)
+        if self._fitted is None:
+            raise InputError("A checkpoint holds no graph. Pass one as graph=, with its features=.")
+        return self._fitted
+
+    def _embed(self, data: MemoryDataModule) -> Any:
+        warn_if_collapsed(z := embeddings(self.model_, data))
+        (ids, order, kinds), names = data.graph.examples(), self.get_feature_names_out()
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        match output or get_config()["transform_output"]:
+            case "pandas":
+                index = pd.Index(list(ids[order]), name="id", tupleize_cols=False)
+                if kinds is not None:
+                    index = pd.MultiIndex.from_arrays([kinds[order], index], names=["type", "id"])
+                return pd.DataFrame(z.numpy()[order], index, names)
+            case "polars":
+                return import_module("polars").DataFrame(
+                    z.numpy()[order], list(names), orient="row"
+                )
+        return z.numpy()[order]
 
     def _device(self) -> torch.device:
         device = str(self.device or default_device())
@@ -232,9 +353,17 @@ def _schema_of(saved: dict[str, Any], path: str | Path) -> Schema:
     return Schema.from_state(saved[KEY]["data"]["schema"])
 
 
-def _in_given_order(rows: torch.Tensor, data: MemoryDataModule) -> np.ndarray:
-    order = data.graph.output_order
-    return rows.numpy() if order is None else rows.numpy()[order]
+def _seed_from(state: Any) -> int:
+    if isinstance(state, np.random.Generator):
+        return int(state.integers(2**31))
+    if state is None or isinstance(state, np.random.RandomState):
+        return int(check_random_state(state).randint(2**31))
+    require_count("random_state", state, 0)
+    return int(state)
+
+
+def _as_tuple(names: Any) -> tuple[Any, ...]:
+    return (names,) if isinstance(names, str | int) else tuple(() if names is None else names)
 
 
 def _plain(value: Any) -> Any:

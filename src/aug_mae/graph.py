@@ -16,7 +16,8 @@ Level: TypeAlias = Literal["node", "graph"]
 
 MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 EDGE_VALUES = ("edge_weight", "edge_attr")
-_DEFAULTS = {"inductive": False, "class_names": None, "ids": None, "output_order": None}
+_DEFAULTS: dict[str, Any] = {"inductive": False}
+_DEFAULTS |= dict.fromkeys(("class_names", "ids", "output_order", "kinds", "kind_names"))
 
 
 class Graph(Data):
@@ -31,6 +32,7 @@ class Graph(Data):
         class_names: The name of each class in `y`.
         ids: The user's own name for each example.
         output_order: The examples in the order in which the user listed them.
+        kinds: Each node's place in `kind_names`, if the nodes are of several kinds.
     """
 
     def __getattr__(self, key: str) -> Any:
@@ -141,7 +143,8 @@ class Graph(Data):
     def examples(self) -> Examples:
         ids = np.arange(self.num_examples) if self.ids is None else self.ids
         order = np.arange(self.num_examples) if self.output_order is None else self.output_order
-        return Examples(ids, order)
+        kinds = None if self.kinds is None else np.array(self.kind_names, object)[self.kinds]
+        return Examples(ids, order, kinds)
 
     @property
     def graph_index(self) -> np.ndarray:

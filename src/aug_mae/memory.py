@@ -9,6 +9,7 @@ import psutil
 from aug_mae.errors import InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_LIBRARY_SPACE = 2**31  # The addresses that torch and Arrow take before any data is read.
 
 
 def total_bytes(device: Any = None) -> int:
@@ -18,10 +19,13 @@ def total_bytes(device: Any = None) -> int:
 
         return torch.cuda.get_device_properties(device).total_memory
     total = psutil.virtual_memory().total
-    for limit in _CONTAINER_LIMITS:
+    for file in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
-            total = min(total, int(Path(limit).read_text()))
-    return total
+            total = min(total, int(Path(file).read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):  # As `ulimit -v` and some clusters set it.
+        limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+        total = total if limit == psutil.RLIM_INFINITY else min(total, limit - _LIBRARY_SPACE)
+    return max(total, 0)
 
 
 def gigabytes(size: float) -> str:

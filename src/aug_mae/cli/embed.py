@@ -19,8 +19,10 @@ log = logging.getLogger(__name__)
 _FILES = ("edges", "nodes", "features")
 _READING = (
     *(*_FILES, "source", "target", "weight", "id", "label", "split", "graph_id", "ignore"),
-    *("directed", "structure", "header", "decimal", "seed", "mode"),
+    *("directed", "structure", "header", "decimal", "sep", "encoding", "shape", "seed", "mode"),
+    *("bipartite", "type", "edge_features", "text", "task"),
 )
+_ANSWERS = ("predictions", "similar", "links")
 _TRAINING = ("epochs", "dim", "run_dir", "config", "directed", "structure", "warm_start", "mode")
 
 
@@ -28,11 +30,22 @@ def build_parser() -> CommandParser:
     parser = CommandParser("embed", __doc__)
     either_way = argparse.BooleanOptionalAction
     add = parser.add_argument_group("files").add_argument
-    add("--edges", required=True, help="edge list (CSV, TSV, text, gzip, Parquet) or GraphML")
-    add("--nodes", help="node table, whose other columns become features")
+    add("--edges", required=True, help="a table of edges, a matrix, or GraphML, GML and the like")
+    add("--nodes", action="append", help="node table, or once for each kind of node")
     add("--features", help="more features: .npy, sparse .npz, or JSON lists of indices")
-    add("--out", required=True, type=Path, help="where to write: .csv, .parquet or .npz")
-    add("--errors", action="store_true", help="also write each row's reconstruction error")
+    add("--header", action=either_way, help="whether the edge list has one, if asked")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if asked")
+    add("--sep", metavar="S", help="the cells' separator: a character, tab or space")
+    add("--encoding", metavar="E", help="the text's encoding, such as cp1251")
+    add("--shape", choices=["edges", "matrix", "adjlist", "sif"], help="what the rows are")
+
+    add = parser.add_argument_group("results").add_argument
+    add("--out", required=True, type=Path, help="the embeddings: .csv, .parquet or .npz")
+    add("--errors", action="store_true", help="add how odd each row is, and in which columns")
+    add("--predictions", type=Path, metavar="FILE", help="every row's predicted --label")
+    add("--similar", type=Path, metavar="FILE", help="each row's nearest others")
+    add("--links", type=Path, metavar="FILE", help="each node's likeliest missing edges")
+    add("--top", type=int, metavar="K", help="rows for each source in those two (default: 10)")
 
     add = parser.add_argument_group("columns").add_argument
     add("--source", metavar="COL", help="where edges start, if the name is not a usual one")
@@ -43,8 +56,11 @@ def build_parser() -> CommandParser:
     add("--split", metavar="COL", help="train, val or test (default: stratified 10/10/80)")
     add("--graph_id", metavar="COL", help="divides the rows into graphs, and embeds each graph")
     add("--ignore", metavar="COL", nargs="+", action="extend", help="columns to leave out")
-    add("--header", action=either_way, help="whether the edge list has one, if asked")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if asked")
+    add("--text", metavar="COL", nargs="+", action="extend", help="names to read as text")
+    add("--edge_features", metavar="COL", nargs="+", action="extend", help="edge attributes")
+    add("--type", metavar="COL", help="the node table's kinds of node")
+    add("--bipartite", action=either_way, help="sources and targets are two kinds of node")
+    add("--task", choices=["classification", "regression"], help="what the label is, if unclear")
 
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, help="embed with this trained model, and train nothing")
@@ -64,18 +80,45 @@ def main(args: list[str]) -> None:
     options = build_parser().parse_args(args)
     _check(options)
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
+    if len(options.nodes or ()) == 1:
+        reading["nodes"] = options.nodes[0]
     model, data = (_train if options.checkpoint is None else _restore)(options, reading)
+    _write(options, model, data)
 
-    from aug_mae.inference.embedding import embeddings, reconstruction_errors
-    from aug_mae.io.output import write_embeddings
 
-    errors = reconstruction_errors(model, data).numpy() if options.errors else None
-    write_embeddings(options.out, embeddings(model, data).numpy(), data.graph.examples(), errors)
+def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule") -> None:
+    from aug_mae.answers.labels import predict_labels
+    from aug_mae.answers.tables import prediction_table
+    from aug_mae.inference import pairs
+    from aug_mae.inference.embedding import embeddings
+    from aug_mae.inference.oddness import oddness
+    from aug_mae.io.output import write_embeddings, write_table
+
+    z, graph, more = embeddings(model, data).numpy(), data.graph, {}
+    if options.errors:
+        names = ("reconstruction_error", "worst_columns")
+        more = {k: v for k, v in zip(names, oddness(model, data), strict=True) if v is not None}
+    write_embeddings(options.out, z, graph.examples(), more)
+    if options.predictions:
+        values, summary = predict_labels(z, graph.labels, data.seed)
+        log.info(summary)
+        write_table(
+            options.predictions, prediction_table(graph.examples(), values, graph.class_names)
+        )
+    if options.similar:
+        write_table(options.similar, pairs.similar_table(model, data, options.top or 10))
+    if options.links:
+        links = pairs.fit_links(model, data)
+        write_table(options.links, pairs.link_table(links, data, options.top or 10))
+
+
+def _outputs(options: argparse.Namespace) -> dict[str, Path]:
+    return {name: path for name in ("out", *_ANSWERS) if (path := getattr(options, name))}
 
 
 def _check(options: argparse.Namespace) -> None:
     """All that can be refused before torch is imported."""
-    options.out = options.out.expanduser()
+    vars(options).update({name: path.expanduser() for name, path in _outputs(options).items()})
     options.config = options.config and [str(recipes.find(name)) for name in options.config]
     named = {
         name: getattr(options, name) for name in (*_FILES, "checkpoint", "warm_start", "config")
@@ -84,9 +127,20 @@ def _check(options: argparse.Namespace) -> None:
     for name, path in inputs:
         if name in _FILES and not path.exists():
             raise InputError(f"There is no file {path}, which --{name} names. Check the path.")
-    guard.require_suffix("out", options.out)
-    guard.require_outputs({"out": options.out}, inputs, options.run_dir and Path(options.run_dir))
-    require_optional_counts({"--dim": options.dim, "--epochs": options.epochs})
+    for name, path in _outputs(options).items():
+        guard.require_suffix(
+            name, path, guard.MATRIX_SUFFIXES if name == "out" else guard.TABLE_SUFFIXES
+        )
+    guard.require_outputs(_outputs(options), inputs, options.run_dir and Path(options.run_dir))
+    require_optional_counts(
+        {"--dim": options.dim, "--epochs": options.epochs, "--top": options.top}
+    )
+    if options.label is None and (options.predictions or options.task):
+        raise InputError("--predictions and --task are about a column of labels. Add --label.")
+    if options.top and not (options.similar or options.links):
+        raise InputError("--top counts the rows of --similar and --links. Add one of them.")
+    if options.links and options.graph_id is not None:
+        raise InputError("--links is for the nodes of one graph. Leave out --graph_id or --links.")
     require_range("--seed", options.seed or 0, 0, 2**32 - 1)
     for name in _TRAINING if options.checkpoint else ():
         if getattr(options, name) is not None:
@@ -125,20 +179,21 @@ def _restore(
     from aug_mae.callbacks.probe import LinearProbe
     from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.data.file_module import FileDataModule
-    from aug_mae.inference.embedding import default_device
+    from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
     from aug_mae.inference.scoring import require_scorable
     from aug_mae.methods.base import restore_method
     from aug_mae.run.resume import training_files
     from aug_mae.summary import score_table
 
     saved = read_checkpoint(options.checkpoint.expanduser())
-    guard.require_outputs({"out": options.out}, training_files(saved))
+    guard.require_outputs(_outputs(options), training_files(saved))
     model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
     seed = {} if options.seed is None else {"seed": options.seed}
     data.load_state_dict(saved[KEY]["data"] | seed)
     data.mode = "auto"  # The new graph may be of another size.
     data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)
+    warn_if_collapsed(embeddings(model, data))
     if options.label is not None:
         probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
         require_scorable(data.graph, probe.protocol)

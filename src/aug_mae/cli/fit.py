@@ -10,17 +10,18 @@ from typing import Any
 from jsonargparse import Namespace
 from lightning.pytorch import seed_everything
 
+from aug_mae.answers.tables import prediction_table
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.checkpoint import read_checkpoint
 from aug_mae.errors import InputError
-from aug_mae.inference.embedding import joined
+from aug_mae.inference.embedding import joined, warn_if_collapsed
 from aug_mae.io import guard
-from aug_mae.io.output import SIGNATURE, write_embeddings
+from aug_mae.io.output import SIGNATURE, write_embeddings, write_table
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.base import load_weights
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
-from aug_mae.run.fine_tuning import fine_tune
+from aug_mae.run.fine_tuning import fine_tune, predict
 from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning, train
 from aug_mae.summary import score_table
 
@@ -37,8 +38,7 @@ def main(command: str, options: list[str]) -> None:
     elif config.ckpt_path is None:
         raise InputError(f"{command} needs --ckpt_path, a run's checkpoints/last.ckpt.")
     elif command == "finetune":
-        tuned = fine_tune(config)
-        log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
+        _fine_tune(config)
     else:
         _apply(command, config)
 
@@ -87,6 +87,22 @@ def fit(config: Namespace, then: list[str] | None = None) -> Run:
     return run
 
 
+def _fine_tune(config: Namespace) -> None:
+    if out := config.predictions and Path(config.predictions).expanduser():
+        saved = read_checkpoint(Path(config.ckpt_path).expanduser())
+        inputs = input_files(config) + resume.training_files(saved)
+        guard.require_suffix("predictions", out, guard.TABLE_SUFFIXES)
+        guard.require_outputs({"predictions": out}, inputs, config.run_dir and Path(config.run_dir))
+    tuned = fine_tune(config)
+    log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
+    if out:
+        graph, is_multilabel = tuned.data.graph, tuned.model.task == "multilabel"
+        values = predict(tuned)
+        write_table(
+            out, prediction_table(graph.examples(), values, graph.class_names, is_multilabel)
+        )
+
+
 def _apply(command: str, config: Namespace) -> None:
     """Score a checkpoint, or write its embeddings."""
     saved = read_checkpoint(Path(config.ckpt_path).expanduser())
@@ -101,7 +117,8 @@ def _apply(command: str, config: Namespace) -> None:
         log.info(score_table(run.parts.probe.scores))
     else:
         batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
-        write_embeddings(out, joined(batches).numpy(), run.data.graph.examples())
+        warn_if_collapsed(z := joined(batches))
+        write_embeddings(out, z.numpy(), run.data.graph.examples())
 
 
 def _output_path(config: Namespace, saved: dict[str, Any]) -> Path:

@@ -80,9 +80,10 @@ class BaseDataModule(LightningDataModule):
 
     @cached_property
     def _loaded(self) -> tuple[Graph, HeldOutLinks | None]:
+        return self.load_with_edges_held_out() if self.holdout_edges else (self.load(), None)
+
+    def load_with_edges_held_out(self) -> tuple[Graph, HeldOutLinks]:
         graph = self.load()
-        if not self.holdout_edges:
-            return graph, None
         if graph.offsets is not None:
             raise InputError(
                 "`holdout_edges` needs one graph, and this is a collection. Set it to 0."
@@ -112,6 +113,8 @@ class BaseDataModule(LightningDataModule):
     def model_options(self) -> dict[str, Any]:
         """The model's `in_features`, and whichever of its options were measured in the data."""
         options = {"in_features": self.num_features}
+        if (edge_attr := self.graph.edge_attr) is not None:
+            options["edge_dim"] = edge_attr[:1].numel() or edge_attr.shape[-1]
         enrichment = self.schema and self.schema.enrichment
         return options | (enrichment.model_options if enrichment else {})
 

@@ -1,20 +1,28 @@
 """The DataModule for a user's own files."""
 
-from dataclasses import replace
+import copy
+import logging
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError, require_choice
+from aug_mae.errors import InputError
 from aug_mae.features.files import read_graph
-from aug_mae.features.roles import ColumnName, Roles
+from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.roles import ColumnName, Roles, Task
 from aug_mae.features.schema import Schema, encode
 from aug_mae.features.storing import is_same
 from aug_mae.graph import Graph
-from aug_mae.io.numbers import Decimal
+from aug_mae.io.reading import Decimal, Reading, Shape
+from aug_mae.splits import HeldOutLinks, hold_out_edges
+
+log = logging.getLogger(__name__)
 
 # What new data for a trained model most likely shares with the old.
-_REMEMBERED_ROLES = ("source", "target", "id", "weight", "graph_id")
+REMEMBERED_ROLES = ("source", "target", "id", "weight", "graph_id", "type", "edge_features", "task")
 
 
 class FileDataModule(BaseDataModule):
@@ -23,8 +31,9 @@ class FileDataModule(BaseDataModule):
     The encoding is fitted to the first data that is loaded, and a checkpoint restores it.
 
     Args:
-        edges: An edge list (CSV, TSV, text, gzip or Parquet), or a GraphML file.
-        nodes: A table with a row for each node, whose other columns become features.
+        edges: A table of edges, an adjacency matrix, or a graph in a format such as GraphML.
+        nodes: A table with a row for each node, whose other columns become features. Or a list
+            of tables, one for each kind of node.
         features: More features: .npy, sparse .npz, or JSON lists of indices.
         source: The edge list's column of sources, if its name is not a usual one.
         target: Its column of targets.
@@ -40,12 +49,20 @@ class FileDataModule(BaseDataModule):
         enrich: Condense the features and add structural ones, as the default recipes need.
         header: Whether the edge list has a header, where that cannot be told.
         decimal: The decimal mark, where that cannot be told.
+        sep: The separator of the cells, where that is told wrongly.
+        encoding: The text's encoding, unless that is Unicode or Windows-1252.
+        shape: What the rows of `edges` are, where that cannot be told.
+        bipartite: Sources and targets are two kinds of node, each with ids of its own.
+        type: The node table's column of kinds.
+        edge_features: Columns of the edge list for the encoder to read.
+        text: Columns of the node table to read as text, though they look like names.
+        task: Whether the label is a class or a number, where that is told wrongly.
     """
 
     def __init__(
         self,
         edges: str | Path,
-        nodes: str | Path | None = None,
+        nodes: str | Path | list[str | Path] | None = None,
         features: str | Path | None = None,
         *,
         source: ColumnName | None = None,
@@ -61,32 +78,59 @@ class FileDataModule(BaseDataModule):
         enrich: bool = False,
         header: bool | None = None,
         decimal: Decimal | None = None,
+        sep: str | None = None,
+        encoding: str | None = None,
+        shape: Shape | None = None,
+        bipartite: bool | None = None,
+        type: ColumnName | None = None,
+        edge_features: list[ColumnName] | None = None,
+        text: list[ColumnName] | None = None,
+        task: Task | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require_choice("decimal", decimal or ".", Decimal)
         self.edges = Path(edges).expanduser()
-        self.nodes, self.features = (Path(p).expanduser() if p else None for p in (nodes, features))
-        self.roles = Roles(source, target, weight, id, label, split, graph_id, ignore or ())
-        self.directed, self.structure = directed, structure
-        self.header, self.decimal = header, decimal
-        self.enrich = enrich
+        listed = nodes if isinstance(nodes, list | tuple) else [nodes]
+        self.node_files = [Path(path).expanduser() for path in listed if path]
+        self.features = Path(features).expanduser() if features else None
+        named = source, target, weight, id, label, split, graph_id, ignore or ()
+        self.roles = Roles(*named, bipartite, type, edge_features or (), text or (), task)
+        self.reading = Reading(header, decimal, sep, encoding, shape)
+        self.directed, self.structure, self.enrich = directed, structure, enrich
 
     def load(self) -> Graph:
-        raw = read_graph(
-            self.edges, self.nodes, self.features, self.roles, self.header, self.decimal
-        )
+        return self._encode(self._read())
+
+    def _read(self) -> RawGraph:
+        directed = self.directed if self.schema is None else self.schema.directed
+        files = self.edges, self.node_files, self.features
+        return read_graph(*files, self.roles, self.reading, directed)
+
+    def _encode(self, raw: RawGraph) -> Graph:
         options = {"directed": self.directed, "structure": self.structure, "enrich": self.enrich}
         graph, self.schema = encode(raw, self.schema, seed=self.seed, **options)  # type: ignore[arg-type]
         return graph
 
+    def load_with_edges_held_out(self) -> tuple[Graph, HeldOutLinks]:
+        """Before the encoding, or the positions would give the held-out edges away."""
+        is_enriched = self.enrich if self.schema is None else self.schema.enrichment is not None
+        if not is_enriched or self.roles.graph_id is not None:
+            return super().load_with_edges_held_out()
+        raw = self._read()
+        ends = np.stack([raw.sources, raw.targets])
+        kept, links = hold_out_edges(ends, raw.num_nodes, self.holdout_edges, self.seed)
+        return self._encode(raw.with_edges(kept)), links
+
     def read_no_labels(self) -> None:
-        self.roles = replace(self.roles, label=None, split=None, ignore=())
+        self.roles = replace(self.roles, label=None, split=None, ignore=(), text=())
 
     def state_dict(self) -> dict[str, Any]:
-        roles = {name: getattr(self.roles, name) for name in _REMEMBERED_ROLES}
-        schema = self.schema and self.schema.state()
-        return super().state_dict() | {"schema": schema, "roles": roles}
+        return super().state_dict() | {
+            "schema": self.schema and self.schema.state(),
+            "roles": {name: getattr(self.roles, name) for name in REMEMBERED_ROLES},
+            "reading": asdict(self.reading),
+            "had_nodes": bool(self.node_files),
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if not state_dict.get("schema"):
@@ -104,8 +148,17 @@ class FileDataModule(BaseDataModule):
         if self.schema is None or not is_same(schema.state(), self.schema.state()):
             self.schema = schema
             self.forget_data()
-        remembered = dict(state_dict.get("roles", {}))
-        if self.nodes is None:
-            remembered.pop("id", None)
-        unset = {name: v for name, v in remembered.items() if getattr(self.roles, name) is None}
-        self.roles = replace(self.roles, **unset)
+        roles = dict(state_dict.get("roles", {}), bipartite=schema.is_bipartite)
+        if not self.node_files and state_dict.get("had_nodes", True):
+            roles.pop("id", None)
+        reading = _unset(self.reading, state_dict.get("reading", {}))
+        if told := [f"`{k}={v!r}`" for k, v in reading.items() if k != "marks"]:
+            log.info("Reading as in training: %s.", ", ".join(told))
+        self.roles = replace(self.roles, **_unset(self.roles, roles))
+        self.reading = replace(self.reading, **copy.deepcopy(reading))
+
+
+def _unset(options: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """The stored values of those options that were not given."""
+    given = {name for name in stored if getattr(options, name) not in (None, (), {})}
+    return {name: v for name, v in stored.items() if name not in given and v is not None}

@@ -64,7 +64,11 @@ def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:
 
 
 def collection_references(
-    features: Matrix | None, adjacency: sp.csr_array, graph_index: np.ndarray, rows: np.ndarray
+    features: Matrix | None,
+    adjacency: sp.csr_array,
+    graph_index: np.ndarray,
+    rows: np.ndarray,
+    edge_attr: np.ndarray | None = None,
 ) -> Named:
     """Pooled features, and Weisfeiler-Lehman counts up to each depth, plain and as logs."""
     features = one_hot_degree(adjacency, degree_cap(adjacency)) if features is None else features
@@ -72,7 +76,7 @@ def collection_references(
     members = sp.csr_array((np.ones(len(nodes), np.float32), (graph_index, nodes)))[rows]
     sums = as_dense(members @ features)
     yield "pooled", np.hstack([sums, sums / members.sum(1)[:, None]])
-    found = patterns.node_patterns(features, adjacency, PATTERN_ROUNDS)
+    found = patterns.node_patterns(features, adjacency, PATTERN_ROUNDS, edge_attr)
     for depth in range(1, PATTERN_ROUNDS + 1):
         known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
         counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]

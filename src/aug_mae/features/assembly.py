@@ -1,6 +1,9 @@
 """From an edge table, a node table and feature rows to a `RawGraph`."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,131 +12,158 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix
 from aug_mae.errors import InputError
+from aug_mae.features import kinds
 from aug_mae.features.labels import read_labels, read_split
+from aug_mae.features.locating import Located, locate_roles
 from aug_mae.features.numbering import IdColumns, Numbering, number_nodes
-from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.roles import ColumnName, Roles, find_ends, find_id
+from aug_mae.features.raw_graph import RawGraph, Values
+from aug_mae.features.roles import Roles, find_ends, id_spaces
 from aug_mae.io.feature_files import FeatureRows
-from aug_mae.io.formats import GRAPH
-from aug_mae.io.numbers import Decimal, NumberReader, is_missing
+from aug_mae.io.graph_tables import GRAPH
+from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
+from aug_mae.io.reading import Reading
 from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in
 
 log = logging.getLogger(__name__)
 
 
 def assemble(
-    edges: Table,
-    nodes: Table | None,
+    edge_table: Table,
+    node_tables: Sequence[Table],
     features: FeatureRows | None,
     roles: Roles,
-    decimal: Decimal | None = None,
+    reading: Reading,
 ) -> RawGraph:
-    in_nodes, in_edges = _locate_roles(edges, nodes, roles)
-    node_side = None
-    if nodes is not None:
-        in_nodes["id"] = find_id(nodes, roles, set(in_nodes.values()))
-        node_side = IdColumns(nodes, (in_nodes["id"],), in_nodes.get("graph_id"))
-    known = node_side.ids()[0].unique() if node_side else None
-    ends = find_ends(edges, roles, set(in_edges.values()), known)
-    edge_side = IdColumns(edges, ends, in_edges.get("graph_id"))
-    _describe(edge_side, node_side, set(in_edges.values()))
+    edges, nodes = locate_roles(edge_table, node_tables, roles)
+    node_sides = [IdColumns(n.table, (n.roles["id"],), n.roles.get("graph_id")) for n in nodes]
+    known = node_sides[0].ids()[0].unique() if len(nodes) == 1 else None
+    ends = find_ends(edge_table, roles, edges.taken, known)
+    edge_side = IdColumns(edge_table, ends, edges.roles.get("graph_id"))
+    _describe(edge_side, node_sides, edges.taken)
 
-    if node_side is None and features is not None:
-        node_side = _nodes_of_features(features, edge_side)
-    numbering = number_nodes(edge_side, node_side)
-    if node_side and (absent := numbering.rows < 0).any():
-        log.warning(
-            "%s has no row for the nodes %s. Their features count as missing.",
-            node_side.table.origin,
-            listed(numbering.ids.filter(absent).to_pylist()),
-        )
+    if roles.bipartite is None and id_spaces(edge_table, ends):
+        roles = replace(roles, bipartite=True)
+    if features is not None and (len(nodes) > 1 or (roles.bipartite and not nodes)):
+        raise InputError(f"{features.origin} needs one table in `nodes`, whose rows it follows.")
+    if features is not None and not nodes:
+        node_sides = [_nodes_of_features(features, edge_side)]
+    numbering, is_bipartite = _number(edge_side, node_sides, nodes, roles)
+    _report_unlisted(numbering, node_sides, roles)
 
-    fields = _examples(numbering)
-    for role in ("label", "split"):
-        if nodes is not None and role in in_nodes:
-            table, position, owners = nodes, in_nodes[role], np.arange(len(numbering.ids))
-            cells = nodes.select([position]).take(numbering.rows).text(0)
-        elif role in in_edges:
-            table, position, owners = edges, in_edges[role], numbering.sources
-            cells = edges.text(position)
-        else:
-            continue
-        place = table.place(position)
-        if numbering.graph_index is not None:
-            cells = _one_for_each_graph(cells, owners, numbering, place)
-        if role == "label":
-            fields["labels"], fields["class_names"] = read_labels(cells, place)
-        else:
-            fields["split"] = read_split(cells, place)
-
-    if "weight" in in_edges:
-        fields["weights"] = _read_weights(NumberReader(edges, decimal), in_edges["weight"])
-    if nodes is not None:
-        taken = {*in_nodes.values(), nodes.lookup(GRAPH)}
-        if free := [i for i in range(len(nodes.names)) if i not in taken]:
-            fields["attributes"] = NumberReader(nodes.select(free).take(numbering.rows), decimal)
+    fields = _examples(numbering, is_bipartite)
+    id_columns = ends if edge_side.graph is None else [edge_side.graph]
+    fields["has_number_ids"] = any(is_typed_number(edge_table.columns[i]) for i in id_columns)
+    if found := _cells_of("label", edges, nodes, numbering):
+        fields["labels"], fields["class_names"] = read_labels(*found, roles.task, reading)
+    if found := _cells_of("split", edges, nodes, numbering):
+        fields["split"] = read_split(*found[:2])
+    if "weight" in edges.roles:
+        fields["weights"] = _read_weights(NumberReader(edge_table, reading), edges.roles["weight"])
+    if edges.listed:
+        fields["edge_values"] = Values(NumberReader(edge_table.select(edges.listed), reading))
+    if numbering.kinds is None:
+        own = _values_of(numbering.rows, nodes, reading)
+        fields |= {"attributes": own.attributes, "text": own.text}
+    else:
+        fields["by_kind"] = {
+            name: _values_of(numbering.rows[numbering.kinds == kind], nodes, reading)
+            for kind, name in enumerate(numbering.kind_names or [])
+        }
     if features is not None:
-        assert node_side is not None
-        fields["matrix"] = _feature_rows(features, numbering, node_side.table)
+        fields["matrix"] = _feature_rows(features, numbering, node_sides[0].table)
         fields["indices"] = features.indices
-    return RawGraph(numbering.sources, numbering.targets, **fields)
+    return RawGraph(numbering.sources, numbering.targets, kinds=numbering.kinds, **fields)
 
 
-def _locate_roles(
-    edges: Table, nodes: Table | None, roles: Roles
-) -> tuple[dict[str, int], dict[str, int]]:
-    """The position of each named column, among the nodes' and among the edges'."""
-    in_nodes: dict[str, int] = {}
-    in_edges: dict[str, int] = {}
-    if roles.split is not None and roles.label is None:
-        raise InputError("`split` divides the labels for the probe. Add `label`.")
-    if roles.weight is not None:
-        in_edges["weight"] = edges.find(roles.weight, "`weight`")
-    if nodes is None and roles.id is not None:
-        raise InputError("`id` names a column of the node table. Add `nodes`.")
-
-    def locate(role: str, name: ColumnName, option: str, may_be_in_edges: bool) -> None:
-        if nodes is not None and (position := nodes.position(name)) is not None:
-            in_nodes[role] = position
-        elif may_be_in_edges and (nodes is None or edges.position(name) is not None):
-            in_edges[role] = edges.find(name, option)
-        elif nodes is None:
-            raise InputError(f"{option} names a column of the node table. Add `nodes`.")
-        else:
-            nodes.find(name, option)
-
-    is_collection = roles.graph_id is not None
-    for role in ("graph_id", "label", "split"):
-        if (name := getattr(roles, role)) is not None:
-            locate(role, name, f"`{role}`", is_collection)
-    if roles.graph_id is not None and (position := edges.position(roles.graph_id)) is not None:
-        # A position means the node table's column, so the edges' must have the same name.
-        is_same = nodes is None or "graph_id" not in in_nodes
-        if is_same or edges.lookup(nodes.names[in_nodes["graph_id"]]) == position:  # type: ignore[union-attr]
-            in_edges["graph_id"] = position
-    for name in roles.ignore:
-        locate(f"ignore {name}", name, "`ignore`", True)
-    if roles.ignore:
-        log.info("Left out, as asked: %s.", listed(roles.ignore, 12))
-    return in_nodes, in_edges
+def _number(
+    edges: IdColumns, sides: list[IdColumns], nodes: list[Located], roles: Roles
+) -> tuple[Numbering, bool]:
+    """Also returns whether the graph is bipartite."""
+    if not (roles.bipartite or roles.type is not None or len(nodes) > 1):
+        if roles.bipartite is None:
+            kinds.warn_if_sides_share_ids(edges)
+        return number_nodes(edges, sides[0] if sides else None), False
+    if roles.graph_id is not None:
+        raise InputError(
+            "A collection takes one node table, and neither `bipartite=True` nor `type`. "
+            "A column of kinds serves as a feature by itself."
+        )
+    groups = kinds.groups_of(sides, [table.roles.get("type") for table in nodes])
+    if roles.bipartite or (
+        roles.bipartite is None and kinds.has_a_table_for_each_end(edges, groups)
+    ):
+        return kinds.number_sides(edges, groups), True
+    return kinds.number_groups(edges, groups), False
 
 
-def _describe(edges: IdColumns, nodes: IdColumns | None, taken: set[int]) -> None:
-    for side, what in ((edges, "ends"), (nodes, "ids")):
-        if side is not None:
-            table = side.table
-            log.info(
-                "%s: %s rows%s, %s in %s.",
-                table.origin,
-                f"{len(table):,}",
-                "" if table.has_header else " with no header",
-                what,
-                listed(table.names[i] for i in side.positions),
-            )
+def _report_unlisted(numbering: Numbering, sides: list[IdColumns], roles: Roles) -> None:
+    absent = numbering.rows < 0
+    if numbering.kinds is not None and kinds.UNKNOWN not in (numbering.kind_names or []):
+        absent &= np.isin(numbering.kinds, numbering.kinds[~absent])  # A side may have no table.
+    if sides and absent.any():
+        origin = " or ".join(side.table.origin for side in sides)
+        found = (
+            f"{origin} has no row for the nodes {listed(numbering.ids.filter(absent).to_pylist())}."
+        )
+        if roles.lists_all_nodes:
+            raise InputError(f"{found} Add them, or check whether both files count from 0 or 1.")
+        log.warning("%s Their features count as missing.", found)
+
+
+def _own_rows(rows: np.ndarray, nodes: list[Located]) -> list[np.ndarray]:
+    """For each table, `rows` counted within it, or -1."""
+    starts = np.cumsum([0, *(len(table.table) for table in nodes)])
+    return [np.where((rows >= a) & (rows < b), rows - a, -1) for a, b in pairwise(starts)]
+
+
+def _values_of(rows: np.ndarray, nodes: list[Located], reading: Reading) -> Values:
+    """The columns with no role, of the table that holds `rows`."""
+    for located, own in zip(nodes, _own_rows(rows, nodes), strict=True):
+        table, taken = located.table, {*located.roles.values(), located.table.lookup(GRAPH)}
+        if (free := [i for i in range(len(table.names)) if i not in taken]) and (own >= 0).any():
+            text = frozenset(table.names[i] for i in located.listed)
+            return Values(NumberReader(table.select(free).take(own), reading), text=text)
+    return Values()
+
+
+def _cells_of(
+    role: str, edges: Located, nodes: list[Located], numbering: Numbering
+) -> tuple[Column, str, str] | None:
+    """A cell for each example, and the column's place and name."""
+    if holders := [table for table in nodes if role in table.roles]:
+        joined = pa.chunked_array(
+            n.table.text(n.roles[role]).combine_chunks()
+            if role in n.roles
+            else pa.nulls(len(n.table), pa.string())
+            for n in nodes
+        )
+        cells = joined.take(pa.array(numbering.rows, mask=numbering.rows < 0)).fill_null("")
+        holder, owners = holders[0], np.arange(len(numbering.ids))
+    elif role in edges.roles:
+        holder, owners, cells = edges, numbering.sources, edges.table.text(edges.roles[role])
+    else:
+        return None
+    place = holder.table.place(holder.roles[role])
+    if numbering.graph_index is not None:
+        cells = _one_for_each_graph(cells, owners, numbering, place)
+    return cells, place, holder.table.names[holder.roles[role]]
+
+
+def _describe(edges: IdColumns, nodes: list[IdColumns], taken: set[int]) -> None:
+    for side in (edges, *nodes):
+        log.info(
+            "%s: %s rows%s, %s in %s.",
+            side.table.origin,
+            f"{len(side.table):,}",
+            "" if side.table.has_header else " with no header",
+            "ends" if side is edges else "ids",
+            listed(side.table.names[i] or "the index" for i in side.positions),
+        )
     names = edges.table.names
     used = {*taken, *edges.positions, edges.table.lookup(GRAPH)}
     if unused := [name for i, name in enumerate(names) if i not in used]:
-        log.info("Edge columns not used: %s. `weight` takes one as weights.", listed(unused, 12))
+        advice = "`weight` takes one as weights, and `edge_features` any as attributes."
+        log.info("Edge columns not used: %s. %s", listed(unused, 12), advice)
 
 
 def _nodes_of_features(features: FeatureRows, edges: IdColumns) -> IdColumns:
@@ -176,10 +206,16 @@ def _feature_rows(features: FeatureRows, numbering: Numbering, nodes: Table) -> 
     return taken
 
 
-def _examples(numbering: Numbering) -> dict[str, Any]:
+def _examples(numbering: Numbering, is_bipartite: bool) -> dict[str, Any]:
     node_ids = numbering.ids.to_numpy(zero_copy_only=False)
     if numbering.graph_index is None or numbering.graph_ids is None:
-        return {"node_ids": node_ids, "ids": node_ids, "output_order": numbering.listed_order}
+        sides = np.array(["source ", "target "], object)
+        return {
+            "node_ids": sides[numbering.kinds] + node_ids if is_bipartite else node_ids,
+            "ids": node_ids,
+            "output_order": numbering.listed_order,
+            "is_bipartite": is_bipartite,
+        }
     first_seen = np.unique(numbering.graph_index[numbering.listed_order], return_index=True)[1]
     return {
         "node_ids": node_ids,

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 
 from aug_mae.arrays import Matrix, one_hot
 from aug_mae.errors import InputError
+from aug_mae.features.encoders import MANY_ROWS, Dates, Tags, Text
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.io.table import (
+    Table,
     factorise_spellings,
     listed,
     loose,
@@ -25,58 +27,81 @@ from aug_mae.io.table import (
 log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 20_000
-_FEW_VALUES, _LONG_TEXT, _MANY_ROWS = 10, 60, 50
-_ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "index", "idx", "unnamed"}
-_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
+_FEW_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 60, 4
+_ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "unnamed"}
+_ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
+_NAME_WORDS = {"name", "title", "label", "url", "email", "address", "author"}
+_TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "body", "review"}
+_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
 _NUMBER, _CATEGORY = "number", "category"
+_HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
 
 
 @dataclass(frozen=True)
 class ColumnSchema:
     """Columns are found by name, so their order in a file does not matter."""
 
-    numbers: list[str]
-    scaling: Scaling | None
-    categories: dict[str, list[str]]
+    numbers: list[str] = field(default_factory=list)
+    scaling: Scaling | None = None
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    texts: dict[str, Text] = field(default_factory=dict)
+    tags: dict[str, Tags] = field(default_factory=dict)
+    dates: dict[str, Dates] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, reader: NumberReader) -> "ColumnSchema":
+    def fit(cls, reader: NumberReader | None, text: frozenset[str] = frozenset()) -> "ColumnSchema":
+        if reader is None:
+            return cls()
         table = reader.table
         if repeated := [name for name, count in Counter(table.names).items() if name and count > 1]:
             raise InputError(
                 f"{table.origin} has several columns named {listed(repeated)}. Rename."
             )
-        by_kind, values = defaultdict(list), {}
+        found: dict[str, dict[str, Any]] = defaultdict(dict)
         for position in sorted(range(len(table.names)), key=lambda i: loose(table.names[i])):
-            kind, values[position] = _classify(reader, position)
-            by_kind[kind].append(position)
-        numbers, categories = by_kind.pop(_NUMBER, []), by_kind.pop(_CATEGORY, [])
+            kind, value = _classify(reader, position, table.names[position] in text)
+            found[kind][table.names[position]] = value
+        numbers, categories = found.pop(_NUMBER, {}), found.pop(_CATEGORY, {})
+        encoders = {kind: found.pop(kind, {}) for kind in _HEADINGS}
 
-        def names(positions: list[int]) -> list[str]:
-            return [table.names[position] for position in positions]
-
-        scaling = Scaling.fit(np.stack([values[i] for i in numbers], axis=1)) if numbers else None
+        scaling = Scaling.fit(np.stack(list(numbers.values()), axis=1)) if numbers else None
         if scaling is not None:
             for what, chosen in (("Numbers, scaled", True), ("0/1 and counts, kept sparse", False)):
-                if group := np.array(numbers)[scaling.is_centred == chosen].tolist():
-                    log.info("%s: %s.", what, listed(names(group), 12))
-        if categories:
-            sizes = (f"{table.names[i]!r} ({len(values[i]):,})" for i in categories)
-            log.info("Categories, one-hot: %s.", ", ".join(sizes))
-        for reason, positions in by_kind.items():
-            log.info("Left out, as %s: %s.", reason, listed(names(positions), 12))
-        return cls(names(numbers), scaling, {table.names[i]: values[i] for i in categories})
+                if group := np.array(list(numbers))[scaling.is_centred == chosen].tolist():
+                    log.info("%s: %s.", what, listed(group, 12))
+        widths = {"Categories, one-hot": {name: len(known) for name, known in categories.items()}}
+        widths |= {
+            _HEADINGS[k]: {n: e.width for n, e in own.items()} for k, own in encoders.items()
+        }
+        for heading, own in widths.items():
+            if own:
+                log.info("%s: %s.", heading, ", ".join(f"{n!r} ({w:,})" for n, w in own.items()))
+        for reason, names in found.items():
+            if named := [name for name in names if name]:
+                log.info("Left out, as %s: %s.", reason, listed(named, 12))
+        return cls(list(numbers), scaling, categories, **encoders)
+
+    @property
+    def encoders(self) -> dict[str, Text | Tags | Dates]:
+        return {**self.texts, **self.tags, **self.dates}
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """How many features each column becomes, in their order."""
+        widths = dict.fromkeys(self.numbers, 1) | {k: len(v) for k, v in self.categories.items()}
+        return widths | {name: encoder.width for name, encoder in self.encoders.items()}
 
     @property
     def names(self) -> list[str]:
-        return [*self.numbers, *self.categories]
+        return list(self.widths)
 
     def __call__(self, reader: NumberReader | None) -> list[Matrix]:
         if not self.names:
             return []
         if reader is None:
             raise InputError(
-                f"The model was trained on the node columns {listed(self.names, 8)}. "
+                f"The model was trained on the columns {listed(self.names, 8)}. "
                 "Give a node table that has them (`nodes`)."
             )
         table = reader.table
@@ -102,45 +127,80 @@ class ColumnSchema:
             if unseen := texts.filter((codes < 0) & ~is_missing(texts)).to_pylist():
                 log.info("Rare or new values of %r, counted as missing: %s.", name, listed(unseen))
             blocks.append(one_hot(codes[cells], len(known)))
+        for name, encoder in self.encoders.items():
+            blocks.append(encoder(_cells(table, places[name]), table.place(places[name])))
         return blocks
 
 
-def _classify(reader: NumberReader, position: int) -> tuple[str, Any]:
-    """Numbers with their values, a category with its known values, or why it is left out."""
-    table, column = reader.table, reader.table.columns[position]
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
-        return "lists, records or bytes", None
-    name = words(table.names[position])
-    is_named_id = not name or name[-1] in _ID_WORDS or name[0] == "unnamed"
-    share = reader.numeric_share(position)
-    has_codes = not is_typed_number(column) and matches(table.text(position), r"0\d+").any()
+def _cells(table: Table, position: int) -> list[str]:
+    texts = table.text(position)
+    return pc.if_else(is_missing(texts) | matches(texts, "NaT"), "", texts).to_pylist()
 
-    if share == 1 and not is_named_id and not has_codes:
-        values = reader.read(position)
-        distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) < 2:
-            return "empty or constant", None
-        is_counter = len(distinct) == (~np.isnan(values)).sum() > _FEW_VALUES
-        if is_counter and (np.diff(distinct) == 1).all():
-            return "ids", None
-        return _NUMBER, values
+
+def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, Any]:
+    """The column's kind with what was fitted to it, or else why it is left out."""
+    table, column = reader.table, reader.table.columns[position]
+    name = words(table.names[position])
+    is_list = column.type == pa.list_(pa.string())
+    if not is_list and (pa.types.is_nested(column.type) or "binary" in str(column.type)):
+        return "lists, records or bytes", None
+    if is_text:
+        return _as_text(_cells(table, position))
+    if table.names[position] in table.drawing:
+        return "drawing attributes", None
+    is_id = not name or name[-1] in _ID_WORDS or name[0] == "unnamed" or "".join(name) in _ROW_NAMES
+    share = reader.numeric_share(position)
+    is_measured = not is_id and not _has_codes(table, position)
+    if share == 1 and is_measured:
+        return _as_numbers(reader.read(position))
 
     codes, texts = factorise_spellings(table.text(position))
     counts, is_filled = np.bincount(codes), np.asarray(pc.not_equal(texts, ""))
     texts, counts = texts.filter(is_filled), counts[is_filled]
     if not len(texts) or counts[0] == len(table) or is_missing(texts).all():
         return "empty or constant", None
+    if not is_id and share < 0.5:
+        cells = _cells(table, position)
+        if dates := Dates.fit(cells, table.place(position)):
+            return "dates", dates
+        if not _NAME_WORDS & set(name[-1:]) and (tags := Tags.fit(cells)):
+            return "tags", tags
     if pa.types.is_temporal(column.type) or matches(texts, f"{_DATE}|na|nat").all():
-        return "dates", None
+        return "times, or dates written in several ways", None
     repeats = len(texts) <= max(counts.sum() / 2, min(counts.sum() - 1, _FEW_VALUES))
-    if share > 0.5 and not is_named_id and not has_codes and (not repeats or len(texts) > 30):
+    is_scale = len(texts) > 30 or (share > 0.8 and len(texts) > _FEW_VALUES + 2)
+    if share > 0.5 and is_measured and (not repeats or is_scale):
         reader.read(position)  # Names the cell that is no number.
     if not repeats or pc.mean(pc.utf8_length(texts)).as_py() > _LONG_TEXT:
-        return "ids" if is_named_id else "names or free text", None
-    known = texts.filter(counts > 1) if counts.sum() >= _MANY_ROWS else texts
+        length = pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py()
+        is_prose = length >= _WORDS_OF_A_NAME or (length >= 2 and _TEXT_WORDS & set(name))
+        if is_prose and not is_id and name[-1] not in _NAME_WORDS:
+            return _as_text(_cells(table, position))
+        return "ids" if is_id else "names (`text` takes them in)", None
+    known = texts.filter(counts > 1) if counts.sum() >= MANY_ROWS else texts
     if len(known) > MAX_CATEGORIES:
         raise InputError(
             f"There are {len(known):,} categories in {table.place(position)}, and the limit is "
             f"{MAX_CATEGORIES:,}. Group them, or give the column to `ignore`."
         )
     return _CATEGORY, sorted(known.to_pylist())
+
+
+def _has_codes(table: Table, position: int) -> bool:
+    """`01234` is a postcode, where `05` may be an age."""
+    if is_typed_number(table.columns[position]):
+        return False
+    texts, is_named = table.text(position), _CODE_WORDS & set(words(table.names[position]))
+    return bool(matches(texts, r"0\d+" if is_named else r"0\d\d+").any())
+
+
+def _as_numbers(values: np.ndarray) -> tuple[str, Any]:
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) < 2:
+        return "empty or constant", None
+    is_counter = len(distinct) == (~np.isnan(values)).sum() > _FEW_VALUES
+    return ("ids", None) if is_counter and (np.diff(distinct) == 1).all() else (_NUMBER, values)
+
+
+def _as_text(cells: list[str]) -> tuple[str, Any]:
+    return ("texts", text) if (text := Text.fit(cells)) else ("text whose words never repeat", None)

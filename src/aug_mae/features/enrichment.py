@@ -13,14 +13,14 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, one_hot, sample_rows
 from aug_mae.features import fingerprints, patterns, spectral
-from aug_mae.features.condensing import Condenser
+from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 
 log = logging.getLogger(__name__)
 
-FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 80, 2, 20_000
+FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 92, 2, 20_000
 POSITIONS_ALONE, POSITIONS_BESIDE_FEATURES, ANCHORS = 64, 32, 2048
 # Each block's deviation, where the features' is 1.
-DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE = 0.15, 0.25, 1.0
+DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
 SIZE_SHARE, PATTERN_EMPHASIS = 1.0, 0.0
 # Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
 ALIKE, MAX_SMOOTHING = (0.08, 0.2), 0.75
@@ -41,6 +41,7 @@ class Enrichment:
     degrees: Condenser | None = None
     overview: Condenser | None = None
     sizes: Condenser | None = None
+    context: Condenser | None = None
     anchor_keys: np.ndarray | None = None
     anchors: np.ndarray | None = None
     known_patterns: np.ndarray | None = None
@@ -58,13 +59,18 @@ class Enrichment:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """What is enriched. `digests` name one graph's nodes, and `offsets` divide a collection."""
+    """What is enriched. `digests` name one graph's nodes, and `offsets` divide a collection.
+
+    Attributes:
+        context: Each node's kind, and the mean attributes of its edges.
+    """
 
     features: Matrix | None
     adjacency: sp.csr_array
     digests: np.ndarray | None = None
     offsets: np.ndarray | None = None
-    edge_kinds: np.ndarray | None = None
+    edge_attr: np.ndarray | None = None
+    context: Matrix | None = None
 
 
 def enrich(
@@ -85,6 +91,8 @@ def enrich(
         add("features", inputs.features, FEATURE_WIDTH, 1)
         if fitted is None and inputs.offsets is None:
             state = replace(state, likeness=_likeness(blocks[0], inputs.adjacency))
+    if inputs.context is not None:
+        add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
     if with_structure and inputs.offsets is not None:
         degrees = _degree_classes(inputs.adjacency)
         add("degrees", degrees, FEATURE_WIDTH, 1)
@@ -165,7 +173,7 @@ def _pattern_counts(
 ) -> tuple[sp.csr_array, Enrichment]:
     assert inputs.offsets is not None
     start = degrees if inputs.features is None else inputs.features
-    found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_kinds)
+    found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
     graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))
     known = state.known_patterns
     known = patterns.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known

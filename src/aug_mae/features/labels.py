@@ -6,13 +6,26 @@ import numpy as np
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
-from aug_mae.io.numbers import is_missing
-from aug_mae.io.table import Column, factorise, listed, spelling
-from aug_mae.splits import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, random_split, stratified_split
+from aug_mae.features.roles import Task
+from aug_mae.io.numbers import NumberReader, is_missing
+from aug_mae.io.reading import Reading
+from aug_mae.io.table import Column, Table, factorise, listed, spelling, words
+from aug_mae.splits import (
+    NO_SPLIT,
+    TEST,
+    TRAIN,
+    UNLABELLED,
+    VAL,
+    default_split,
+    is_labelled,
+    random_split,
+)
 
 log = logging.getLogger(__name__)
 
-MAX_CLASSES = 1000
+MAX_CLASSES, MIN_MEASUREMENTS = 1000, 20
+_FEW_CLASSES, _NUMBERED_CLASSES = 10, 50
+_CLASS_WORDS = {"label", "class", "category", "type", "group", "community", "cluster", "id", "code"}
 _PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
@@ -21,8 +34,40 @@ _PARTS = {
 }
 
 
-def read_labels(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
-    """Class numbers and names. Another spelling of a name makes no class of its own."""
+def read_labels(
+    cells: Column, place: str, name: str, task: Task | None, reading: Reading
+) -> tuple[np.ndarray, list[str] | None]:
+    """Class numbers with their names, or else measurements with NaN for a missing one."""
+    reader = NumberReader(Table(place.rpartition(" of ")[2], [name], [cells]), reading)
+    if task == "regression" or (task is None and reader.numeric_share(0) == 1):
+        values = reader.read(0)
+        known = values[~np.isnan(values)]
+        if task or _are_measurements(known, name):
+            if len(np.unique(known)) < 2 or len(known) < MIN_MEASUREMENTS:
+                raise InputError(
+                    f"A regression needs {MIN_MEASUREMENTS} numbers that differ, and {place} has "
+                    f"{len(known)}. Choose another `label`, or give this column to `ignore`."
+                )
+            advice = "It is not a feature. If they are classes, add `task='classification'`."
+            log.info("Labels: %s has %s numbers to regress. %s", place, f"{len(known):,}", advice)
+            return values, None
+    return _read_classes(cells, place)
+
+
+def _are_measurements(values: np.ndarray, name: str) -> bool:
+    """Classes are few, or numbered with no gaps from 0 or 1, or in a column named like them."""
+    distinct = np.unique(values)
+    if len(distinct) > 2 and (distinct % 1).any():
+        return True
+    if len(distinct) <= _FEW_CLASSES:
+        return False
+    is_run = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] < 1.1 * len(distinct)
+    is_named = bool(_CLASS_WORDS & set(words(name))) and 5 * len(distinct) <= len(values)
+    return not (is_named or (is_run and len(distinct) <= min(_NUMBERED_CLASSES, len(values) / 2)))
+
+
+def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
+    """Another spelling of a name makes no class of its own."""
     codes, texts = factorise(cells)
     is_blank = is_missing(texts)
     if markers := [text for text in texts.filter(is_blank).to_pylist() if text]:
@@ -59,8 +104,8 @@ def read_split(cells: Column, place: str) -> np.ndarray:
 
 def probe_split(labels: np.ndarray, given: np.ndarray | None, seed: int) -> np.ndarray:
     """The user's split among the labelled examples, or else a stratified one."""
-    split = stratified_split(labels, seed) if given is None else given.copy()
-    split[labels == UNLABELLED] = NO_SPLIT
+    split = default_split(labels, "node", seed) if given is None else given.copy()
+    split[~is_labelled(labels)] = NO_SPLIT
     if given is not None and VAL not in split and len(train := np.flatnonzero(split == TRAIN)) > 1:
         log.info("The split has no val part, so a fifth of its train part serves as one.")
         drawn = random_split(len(train), 0.2, 0, np.random.default_rng(seed)) == TRAIN

@@ -1,7 +1,9 @@
 """Numbering the nodes of a user's tables, in an order that the order of the rows cannot change."""
 
 import logging
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
 from aug_mae.features.roles import share_known
+from aug_mae.io.numbers import is_missing, is_number
 from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,7 @@ class Numbering:
         rows: Each node's row in the node table, or -1.
         listed_order: The nodes as the files list them: the node table's first.
         graph_index: Each node's place in `graph_ids`, in a collection.
+        kinds: Each node's place in `kind_names`, if the nodes are of several kinds.
     """
 
     ids: pa.Array
@@ -31,6 +35,8 @@ class Numbering:
     listed_order: np.ndarray
     graph_index: np.ndarray | None = None
     graph_ids: pa.Array | None = None
+    kinds: np.ndarray | None = None
+    kind_names: list[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +56,11 @@ class IdColumns:
     def _filled(self, position: int) -> Column:
         column = self.table.text(position)
         if (row := pc.index(column, "").as_py()) >= 0:
+            if {"_labels", "_start", "_end"} <= set(self.table.names):
+                raise InputError(
+                    f"{self.table.origin} holds nodes and edges in one table, as Neo4j exports "
+                    "them. Export them apart, with APOC's bulkImport, or as GraphML."
+                )
             cells = [other[row].as_py() for other in self.table.columns[:6]]
             raise InputError(
                 f"There is an empty id in {self.table.place(position)}, in the row "
@@ -59,6 +70,7 @@ class IdColumns:
 
 
 def number_nodes(edges: IdColumns, nodes: IdColumns | None) -> Numbering:
+    """`edges` may have one end alone, which then counts as the source and as the target."""
     listed_rows, num_edges = len(nodes.table) if nodes else 0, len(edges.table)
     codes, names = factorise(*(nodes.ids() if nodes else []), *edges.ids())
     _require_sound_ids(names, codes[listed_rows:], edges, nodes)
@@ -80,8 +92,8 @@ def number_nodes(edges: IdColumns, nodes: IdColumns | None) -> Numbering:
             "or name the right column with `id`."
         )
 
-    own, ends = np.split(index, [len(index) - 2 * num_edges])
-    sources, targets = ends[:num_edges], ends[num_edges:]
+    own, ends = np.split(index, [len(index) - len(edges.positions) * num_edges])
+    sources, targets = ends[:num_edges], ends[len(ends) - num_edges :]
     appearance = np.concatenate([own, np.stack([sources, targets], axis=1).ravel()])
     first_seen = np.empty(len(keys), np.int64)
     first_seen[appearance[::-1]] = np.arange(len(appearance))[::-1]
@@ -148,12 +160,8 @@ def _require_sound_ids(
     if nodes and len(unknown) >= is_used.sum() / 2 > 0:
         raise _mismatch(unknown, names.filter(is_used), known, edges, nodes)
 
-    decimals = names.filter(matches(names, r"-?\d+[.,]0+"))
-    whole = pc.replace_substring_regex(decimals, r"[.,]0+$", "")
-    if (twins := positions_in(whole, names) >= 0).any():
-        pair = [side[int(twins.argmax())].as_py() for side in (decimals, whole)]
-        raise InputError(f"The ids {listed(pair)} may be one node. Write all ids one way.")
-
+    _require_numbers_written_alike(names)
+    _warn_of_missing_values(names[len(known) :], names, origin)
     lower = pc.utf8_lower(names)
     if nodes and (twins := positions_in(lower[len(known) :], lower[: len(known)]) >= 0).any():
         raise InputError(
@@ -172,6 +180,36 @@ def _require_sound_ids(
         and matches(known[-1:], "(?i)(grand )?(totals?|sum):?")[0]
     ):
         raise InputError(f"The last row of {nodes.table.origin} looks like a total. Delete it.")
+
+
+def _require_numbers_written_alike(names: pa.Array) -> None:
+    written = names.filter(matches(names, r"-?\d+([.,]0+|([.,]\d+)?[eE]\+\d\d?)")).to_pylist()
+    whole = [format(Decimal(text.replace(",", ".")).normalize(), "f") for text in written]
+    padded = [re.sub(r"[.,]0+$", "", text) for text in written]  # `007.0` is `007`.
+    for plain in (whole, padded) if written else ():
+        twins = (positions_in(pa.array(plain), names) >= 0) & (np.array(plain) != written)
+        if twins.any():
+            pair = [side[int(twins.argmax())] for side in (written, plain)]
+            raise InputError(f"The ids {listed(pair)} may be one node. Write all ids one way.")
+    if rounded := [text for text in written if re.fullmatch(r"\d[.,]\d{1,5}E\+[1-9]\d", text)]:
+        raise InputError(
+            f"The ids {listed(rounded)} look like long numbers that a spreadsheet has rounded. "
+            "Export the graph again from its source, with the ids as text."
+        )
+
+
+def _warn_of_missing_values(unlisted: pa.Array, names: pa.Array, origin: str) -> None:
+    """`NA` may be a name, though hardly among numbers."""
+    gaps = unlisted.filter(is_missing(unlisted))
+    if len(gaps) and not (is_missing(names) | is_number(names)).all():
+        gaps = gaps.filter(matches(gaps, r"NULL|\\N|NaN|nan|#N/A|<NA>"))
+    if len(gaps):
+        log.warning(
+            "The id %s in %s looks like a missing value, and becomes a node that joins all its "
+            "rows. If it is one, delete those rows.",
+            listed(gaps.to_pylist()),
+            origin,
+        )
 
 
 def _mismatch(

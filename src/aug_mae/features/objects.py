@@ -1,149 +1,169 @@
-"""Graphs as Python objects: PyG `Data`, networkx graphs, SciPy adjacencies, or lists of them."""
+"""Graphs as Python objects: DataFrames, PyG's, networkx's, SciPy adjacencies, or lists of them."""
 
-from collections.abc import Sequence
+import logging
+import re
 from dataclasses import replace
 from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
-import torch
 from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
-from aug_mae.arrays import Matrix
 from aug_mae.errors import InputError
-from aug_mae.features.assembly import assemble, checked_weights
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.assembly import assemble
+from aug_mae.features.numbered import as_matrix, from_hetero_data, numbered, side_by_side
+from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.roles import Roles
-from aug_mae.graph import to_matrix
-from aug_mae.io import formats
-from aug_mae.io.feature_files import FeatureRows, checked_matrix
-from aug_mae.memory import require_memory
+from aug_mae.io.feature_files import FeatureRows
+from aug_mae.io.frames import from_frame, is_frame
+from aug_mae.io.graph_tables import GRAPH, ID, SOURCE, TARGET, from_matrix, from_networkx
+from aug_mae.io.numbers import NumberReader, is_typed_number
+from aug_mae.io.reading import Reading
+from aug_mae.io.table import as_text, listed, one_column, positions_in
 
-_BYTES_PER_NODE = 200
-_KINDS = "a PyG Data, a networkx graph, a SciPy sparse adjacency, or a list of graphs"
+log = logging.getLogger(__name__)
 
 
 def from_object(
-    graph: Any, features: Any, weight: str | bool | None, ignore: Sequence[str]
+    graph: Any, features: Any, roles: Roles, reading: Reading, directed: bool = False
 ) -> RawGraph:
-    """Never changes `graph` or `features`. A PyG object's `y` is not read."""
+    """Never changes `graph` or `features`. A PyG object's `y` is not read.
+
+    `roles.weight` may be True, for the usual name of the weights.
+    """
     if isinstance(graph, tuple) and len(graph) == 2 and sp.issparse(graph[0]) and features is None:
         graph, features = graph
+    named = replace(roles, weight="weight" if roles.weight is True else roles.weight)
+    if is_frame(graph):
+        return _from_frames(graph, features, named, reading)
+    if isinstance(graph, Dataset) and len(graph) == 1:  # As Planetoid is.
+        graph = graph[0]
+    if isinstance(graph, HeteroData):
+        return from_hetero_data(graph, features, roles.weight)
     if isinstance(graph, Batch) and isinstance(graph, Data):
         graph = graph.to_data_list()
     is_collection = isinstance(graph, list | tuple | Dataset)
     members = list(graph) if is_collection else [graph]
     if not members:
         raise InputError("The list of graphs is empty.")
-    if isinstance(graph, Dataset) and len(members) == 1:  # As Planetoid is.
-        is_collection = False
-    matrix = None if features is None else _as_matrix(features, "features")
-
     if all(isinstance(member, nx.Graph) for member in members):
-        roles = Roles(
-            source=formats.SOURCE,
-            target=formats.TARGET,
-            id=formats.ID,
-            weight="weight" if weight is True else weight or None,
-            graph_id=formats.GRAPH if is_collection else None,
-            ignore=ignore,
-        )
-        rows = None if matrix is None else FeatureRows("features", matrix)
-        return assemble(*formats.networkx_tables(members, "the graph"), rows, roles)
+        return _from_networkx(members, is_collection, features, named, reading, directed)
 
-    parts = [_numbered(member, weight) for member in members]
-    raw = _side_by_side(parts) if is_collection else parts[0]
-    raw = raw if matrix is None else replace(raw, matrix=matrix)
-    if raw.matrix is not None and raw.matrix.shape[0] != raw.num_nodes:
+    if roles.type is not None or (roles.bipartite and not sp.issparse(graph)):
+        raise InputError("`type` and `bipartite` are for tables. In PyG, pass a HeteroData.")
+    if roles.bipartite:
+        return _from_two_mode(graph, features, roles.weight)
+    parts = [numbered(member, roles) for member in members]
+    raw = side_by_side(parts) if is_collection else parts[0]
+    if features is not None:
+        values = _aligned(features, None if is_collection else raw.ids, roles, reading)
+        raw = replace(raw, attributes=values.attributes, matrix=values.matrix, text=values.text)
+    rows = len(raw.attributes.table) if raw.attributes else raw.num_nodes
+    if (rows := rows if raw.matrix is None else raw.matrix.shape[0]) != raw.num_nodes:
         raise InputError(
-            f"The features have {raw.matrix.shape[0]:,} rows for {raw.num_nodes:,} nodes. "
+            f"The features have {rows:,} rows for {raw.num_nodes:,} nodes. "
             "Give one row for each node."
         )
     return raw
 
 
-def _as_matrix(values: Any, origin: str) -> Matrix:
-    return checked_matrix(to_matrix(values) if torch.is_tensor(values) else values, origin)
+def _from_frames(edges: Any, features: Any, roles: Roles, reading: Reading) -> RawGraph:
+    frames = {"features": features}
+    if isinstance(features, list | tuple) and all(map(is_frame, features)):
+        frames = {f"features[{place}]": frame for place, frame in enumerate(features)}
+    frames = features if isinstance(features, dict) else frames
+    tables = [from_frame(frame, str(name)) for name, frame in frames.items() if is_frame(frame)]
+    rows = None
+    if features is not None and not tables:
+        rows = FeatureRows("features", as_matrix(features, "features"))
+    edge_table = from_frame(edges, "the edges")
+    raw = assemble(edge_table, tables, rows, roles, reading)
+    return replace(raw, ids=_as_given(raw.ids)) if raw.has_number_ids else raw
 
 
-def _numbered(graph: Any, weight: str | bool | None) -> RawGraph:
-    if isinstance(graph, HeteroData):
-        raise InputError(
-            "HeteroData has several types of node, and AUG-MAE takes one. "
-            "Pass data.to_homogeneous(), or one type's subgraph."
-        )
-    matrix = weights = None
-    if sp.issparse(graph):
-        if graph.ndim != 2 or not graph.shape[0] == graph.shape[1] > 0:
-            raise InputError(
-                f"An adjacency must be square with a node or more, and this one is {graph.shape}."
+def _as_given(ids: np.ndarray) -> np.ndarray:
+    """Ids that were whole numbers before they were joined as text."""
+    return np.array(
+        [int(name) if re.fullmatch(r"0|-?[1-9]\d*", name) else name for name in ids], object
+    )
+
+
+def _from_networkx(
+    graphs: list[nx.Graph],
+    is_collection: bool,
+    features: Any,
+    roles: Roles,
+    reading: Reading,
+    directed: bool,
+) -> RawGraph:
+    if roles.bipartite:
+        raise InputError("A networkx graph keeps its nodes apart. Name their kinds with `type`.")
+    tables = from_networkx(graphs, "the graph", both_ways=directed)
+    nodes, rows = tables.nodes[0], None
+    if features is not None:
+        ids = None if is_collection else list(graphs[0])
+        values = _aligned(features, ids, replace(roles, ignore=(), text=()), reading)
+        if values.attributes is not None:
+            given = values.attributes.table
+            if len(given) != len(nodes):
+                raise InputError(f"The features have {len(given)} rows for {len(nodes)} nodes.")
+            nodes = replace(
+                nodes, names=nodes.names + given.names, columns=nodes.columns + given.columns
             )
-        _require_room_for(graph.shape[0])
-        entries, size = sp.coo_array(graph), graph.shape[0]
-        stored = entries.data != 0
-        ends, weights = np.stack(entries.coords)[:, stored], entries.data[stored]
-    elif isinstance(graph, Data):
-        matrix = None if graph.x is None else _as_matrix(graph.x, "x")
-        ends, size = checked_edge_index(graph, None if matrix is None else matrix.shape[0])
-        if weight:
-            name = "edge_weight" if weight is True else weight
-            if graph.get(name) is None or graph[name].numel() != ends.shape[1]:
-                raise InputError(f"The graph has no {name} with one number an edge. Change weight.")
-            weights = graph[name].detach().cpu().double().numpy().ravel()
-    else:
-        raise InputError(f"Expected {_KINDS}, got {type(graph).__name__}.")
-    weights = checked_weights(weights, "the graph") if weight and weights is not None else None
-    ids = np.arange(size)
-    return RawGraph(ends[0], ends[1], ids, ids, weights, matrix=matrix)
+        else:
+            rows = FeatureRows("features", values.matrix)
+    graph_id = GRAPH if is_collection else None
+    roles = replace(roles, source=SOURCE, target=TARGET, id=ID, graph_id=graph_id)
+    raw = assemble(tables.edges, [nodes], rows, roles, reading)
+    own = {str(node): node for graph in graphs for node in graph}
+    ids = (int(name) if is_collection else own[name] for name in raw.ids)
+    return replace(raw, ids=np.fromiter(ids, object, len(raw.ids)))
 
 
-def checked_edge_index(data: Data, feature_rows: int | None) -> tuple[np.ndarray, int]:
-    """The edges, and the number of nodes."""
-    edges = data.edge_index
-    if not isinstance(edges, torch.Tensor) or edges.ndim != 2 or len(edges) != 2:
-        raise InputError("A Data needs an edge_index of shape (2, edges), even with no edges.")
-    if edges.is_floating_point() and edges.numel():
-        raise InputError("edge_index must hold whole numbers. Convert it with .long().")
-    ends = torch.as_tensor(edges).long().cpu().numpy()
-    size = data.get(
-        "num_nodes", int(ends.max(initial=-1)) + 1 if feature_rows is None else feature_rows
-    )
-    if not size:
-        raise InputError("A graph has no nodes. Leave it out.")
-    if ends.size and not 0 <= ends.min() <= ends.max() < size:
-        raise InputError(
-            f"edge_index runs from {ends.min()} to {ends.max()}, and there are {size} nodes. "
-            "Number the nodes from 0."
-        )
-    _require_room_for(size)
-    return ends, size
+def _aligned(features: Any, ids: Any, roles: Roles, reading: Reading) -> Values:
+    """A DataFrame's rows go to the nodes that its index or its column of ids names."""
+    if not is_frame(features):
+        return Values(matrix=as_matrix(features, "features"))
+    table = from_frame(features, "features")
+    id_column = table.lookup("id") if roles.id is None else table.find(roles.id, "`id`")
+    name, index = table.index or ("", None)
+    taken = {id_column, table.lookup(name) if name else None}
+    taken |= {table.find(column, "`ignore`") for column in roles.ignore}
+    keys = index if id_column is None else table.columns[id_column]
+    if ids is not None and keys is not None:
+        wanted = pa.array(list(map(str, ids)))
+        rows = positions_in(wanted, as_text(keys).combine_chunks())
+        is_default = id_column is None and features.index.equals(pd.RangeIndex(len(table)))
+        if (rows >= 0).all() and len(keys.unique()) == len(table):
+            table = table.take(rows)
+        elif (rows >= 0).any() and not is_default:
+            raise InputError(
+                f"The ids of `features` repeat, or lack the nodes "
+                f"{listed(wanted.filter(rows < 0).to_pylist())}. Give each node one row, or pass "
+                "features.to_numpy() if the rows are in the nodes' order."
+            )
+        elif not is_default:
+            log.warning("The ids of `features` name no node, so its rows are taken in order.")
+    table = table.select([i for i in range(len(table.names)) if i not in taken])
+    reader = NumberReader(table, reading)
+    if roles.text or not all(map(is_typed_number, table.columns)):
+        text = frozenset(table.names[table.find(column, "`text`")] for column in roles.text)
+        return Values(reader, text=text)
+    columns = [reader.read(position) for position in range(len(table.names))]
+    return Values(matrix=np.stack(columns, axis=1) if columns else None)
 
 
-def _require_room_for(num_nodes: int) -> None:
-    fix = "Number the nodes from 0, with no gaps."
-    require_memory(_BYTES_PER_NODE * num_nodes, f"A graph of {num_nodes:,} nodes", fix)
-
-
-def _side_by_side(parts: list[RawGraph]) -> RawGraph:
-    offsets = np.cumsum([0, *(part.num_nodes for part in parts)])
-    matrices = [part.matrix for part in parts if part.matrix is not None]
-    if len({None if part.matrix is None else part.matrix.shape[1] for part in parts}) > 1:
-        raise InputError("The graphs' x differ in width. Give all of them the same features.")
-    for number, part in enumerate(parts):
-        if part.matrix is not None and part.matrix.shape[0] != part.num_nodes:
-            raise InputError(f"Graph {number}'s x does not have num_nodes rows. Mend either.")
-    matrix = None
-    if matrices:
-        is_sparse = any(map(sp.issparse, matrices))
-        matrix = sp.vstack(matrices, format="csr") if is_sparse else np.concatenate(matrices)
-    weights = [part.weights for part in parts if part.weights is not None]
-    return RawGraph(
-        np.concatenate([p.sources + start for p, start in zip(parts, offsets, strict=False)]),
-        np.concatenate([p.targets + start for p, start in zip(parts, offsets, strict=False)]),
-        node_ids=np.concatenate([part.node_ids for part in parts]),
-        ids=np.arange(len(parts)),
-        weights=np.concatenate(weights) if weights else None,
-        matrix=matrix,
-        offsets=offsets,
-    )
+def _from_two_mode(matrix: Any, features: Any, weight: Any) -> RawGraph:
+    if features is not None:
+        raise InputError("A two-mode matrix takes no `features`. Pass DataFrames or a HeteroData.")
+    tables = from_matrix(matrix, "the matrix")
+    roles = Roles(SOURCE, TARGET, "weight" if weight else None, bipartite=True)
+    sides = [
+        one_column("the matrix", name, np.arange(n))
+        for name, n in zip((SOURCE, TARGET), matrix.shape, strict=True)
+    ]
+    raw = assemble(tables.edges, sides, None, roles, Reading())
+    return replace(raw, ids=_as_given(raw.ids))

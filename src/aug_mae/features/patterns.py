@@ -20,19 +20,23 @@ def _row_sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
     )
 
 
+def _positive_set(rows: Matrix) -> np.ndarray:
+    positive = sp.csr_array(rows > 0)
+    return _scramble(_row_sums(positive.indptr, _scramble(positive.indices)))
+
+
 def node_patterns(
-    features: Matrix, adjacency: sp.csr_array, rounds: int, edge_kinds: np.ndarray | None = None
+    features: Matrix, adjacency: sp.csr_array, rounds: int, edge_attr: np.ndarray | None = None
 ) -> np.ndarray:
     """Row r describes each node with all that lies within r edges of it.
 
     A node starts from the set of its positive features: its categories, and which of its
-    standardised numbers are above average.
+    standardised numbers are above average. So does an edge.
     """
-    positive = sp.csr_array(features > 0)
-    found = [_scramble(_row_sums(positive.indptr, _scramble(positive.indices)))]
+    found = [_positive_set(features)]
+    edge_kinds = np.uint64(0) if edge_attr is None else _scramble(_positive_set(edge_attr))
     for _ in range(rounds):
-        messages = found[-1][adjacency.indices]
-        messages = messages if edge_kinds is None else messages + _scramble(edge_kinds)
+        messages = found[-1][adjacency.indices] + edge_kinds
         found.append(_scramble(found[-1] + _row_sums(adjacency.indptr, _scramble(messages))))
     return np.stack(found).view(np.int64)
 

@@ -1,6 +1,6 @@
 """A user's graph with its nodes numbered, before its features are encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,13 +9,31 @@ from aug_mae.io.numbers import NumberReader
 
 
 @dataclass(frozen=True, eq=False)
+class Values:
+    """What is known about some nodes or edges: a table's columns, a matrix, both or neither.
+
+    Attributes:
+        matrix: Has NaN for a missing value.
+        text: The names of the columns that the user wants read as text.
+    """
+
+    attributes: NumberReader | None = None
+    matrix: Matrix | None = None
+    text: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
 class RawGraph:
     """`offsets`, `labels`, `split`, `class_names`, `ids` and `output_order` are as in `Graph`.
 
     Attributes:
+        node_ids: Tell the nodes apart in later graphs too, whatever their kind.
         attributes: The node table's columns that have no other role, a row for each node.
         matrix: Features given as a matrix, with NaN for a missing value.
         indices: If the matrix came as lists of indices, the index that each column stands for.
+        kinds: Each node's place among the keys of `by_kind`, if there are several kinds.
+        by_kind: In place of `attributes`, the values of each kind's nodes.
+        has_number_ids: Whether the `ids`, which are text, came from a column typed as numbers.
     """
 
     sources: np.ndarray
@@ -24,8 +42,14 @@ class RawGraph:
     ids: np.ndarray
     weights: np.ndarray | None = None
     attributes: NumberReader | None = None
+    text: frozenset[str] = frozenset()
     matrix: Matrix | None = None
     indices: np.ndarray | None = None
+    kinds: np.ndarray | None = None
+    by_kind: dict[str, Values] = field(default_factory=dict)
+    is_bipartite: bool = False
+    has_number_ids: bool = False
+    edge_values: Values | None = None
     offsets: np.ndarray | None = None
     labels: np.ndarray | None = None
     split: np.ndarray | None = None
@@ -35,3 +59,19 @@ class RawGraph:
     @property
     def num_nodes(self) -> int:
         return len(self.node_ids)
+
+    def with_edges(self, kept: np.ndarray) -> "RawGraph":
+        rows, values = np.flatnonzero(kept), self.edge_values
+        if values is not None and (reader := values.attributes) is not None:
+            values = replace(
+                values, attributes=NumberReader(reader.table.take(rows), reader.reading)
+            )
+        elif values is not None and values.matrix is not None:
+            values = replace(values, matrix=values.matrix[rows])
+        return replace(
+            self,
+            sources=self.sources[rows],
+            targets=self.targets[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            edge_values=values,
+        )

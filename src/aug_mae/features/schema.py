@@ -1,7 +1,7 @@
 """How a user's graph becomes a `Graph`: fitted once, stored in the checkpoint, then applied."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,15 @@ from sklearn.preprocessing import normalize
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot, one_hot_degree
 from aug_mae.errors import InputError
 from aug_mae.features import enrichment, fingerprints
+from aug_mae.features.blocks import (
+    ValueSchema,
+    edge_attributes,
+    fit_edges,
+    fit_kinds,
+    incident_means,
+    joined,
+    kind_blocks,
+)
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.enrichment import Enrichment, Inputs
 from aug_mae.features.labels import probe_split
@@ -19,7 +28,6 @@ from aug_mae.features.scaling import Scaling
 from aug_mae.features.storing import from_plain, to_plain
 from aug_mae.graph import Graph, build_adjacency, to_tensor
 from aug_mae.memory import require_memory
-from aug_mae.ops.rows import MAX_SPARSE_DENSITY
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +44,8 @@ class Schema:
         indices: The indices that are features, if they came as lists.
         sketch: Edges of the one graph that the structural features belong to, if there are any.
         max_degree: The last one-hot degree, in a collection with structural features.
+        kinds: In place of `columns`, the encoding of each kind of node.
+        edges: The encoding of the edges' attributes.
     """
 
     is_collection: bool
@@ -47,6 +57,22 @@ class Schema:
     sketch: list[int] | None = None
     max_degree: int | None = None
     enrichment: Enrichment | None = None
+    kinds: dict[str, ValueSchema] = field(default_factory=dict)
+    is_bipartite: bool = False
+    edges: ValueSchema | None = None
+
+    @property
+    def sources(self) -> list[str]:
+        """For each of the user's features, the column that it comes from."""
+        names = ValueSchema(self.columns, self.matrix).sources
+        names += [f"feature {index}" for index in self.indices or ()]
+        return names + [name for kind in self.kinds.values() for name in kind.sources]
+
+    def given_width(self, width: int) -> int:
+        """How many of the first of a model's `width` inputs come from the user's features."""
+        if self.enrichment is None:
+            return width if self.sketch is None and self.max_degree is None else 0
+        return 0 if self.enrichment.features is None else len(self.enrichment.features.center)
 
     def state(self) -> dict[str, Any]:
         return to_plain(self)
@@ -71,33 +97,31 @@ def encode(
     _require_same_kind(schema, raw)
     adjacency = _adjacency(raw, schema.directed, schema.weight_unit)
     blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
-    if is_new and blocks and not any(map(_varies, blocks)):
-        log.warning("All nodes have the same features, so features are built from the edges.")
-        structure = True
-    if is_new and structure is False and not blocks:
-        raise InputError("The nodes have no features. Give some, or leave out `structure=False`.")
-    digests = None
-    if is_new and (structure or not blocks or (enrich and structure is None)):
-        if raw.offsets is None:
-            digests = fingerprints.id_digests(raw.node_ids)
-            schema = replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests))
-        else:
-            schema = replace(schema, max_degree=degree_cap(adjacency))
-    elif schema.sketch is not None:
-        digests = fingerprints.id_digests(raw.node_ids)
+    context, extra = list[Matrix](), dict[str, Any]()
+    if schema.kinds and raw.kinds is not None:
+        own, kinds = kind_blocks(schema.kinds, raw, schema.is_bipartite)
+        blocks, context = blocks + own, [kinds]
+        extra |= {"kinds": raw.kinds, "kind_names": list(raw.by_kind)}
+    edge_attr = None
+    if schema.edges is not None:
+        edge_attr = edge_attributes(schema.edges, raw, adjacency, schema.directed)
+        extra["edge_attr"] = to_tensor(edge_attr)
 
-    extra: dict[str, Any] = {}
+    if is_new:
+        schema = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
+    digests = None if schema.sketch is None else fingerprints.id_digests(raw.node_ids)
     if enrich if is_new else schema.enrichment is not None:
-        given = _joined(blocks) if blocks else None
+        given = joined(blocks) if blocks else None
         is_used = given is not None and (_varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
+        context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
         inputs = Inputs(given if is_used else None, adjacency, digests, raw.offsets)
+        inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
         features, schema = _enriched(inputs, schema)
         if raw.labels is not None:  # For the cheap references.
-            extra["given_x"] = to_tensor(
-                np.empty((raw.num_nodes, 0), np.float32) if given is None else given
-            )
+            nothing = np.empty((raw.num_nodes, 0), np.float32)
+            extra["given_x"] = to_tensor(nothing if given is None else given)
     else:
-        features = _plain_features(schema, blocks, adjacency, digests)
+        features = _plain_features(schema, blocks + context, adjacency, digests)
 
     split = None
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
@@ -118,11 +142,30 @@ def encode(
     return graph, schema
 
 
+def _fit_structure(
+    schema: Schema,
+    raw: RawGraph,
+    adjacency: sp.csr_array,
+    blocks: list[Matrix],
+    structure: bool | None,
+    enrich: bool,
+) -> Schema:
+    """The schema with what features built from the edges need, if there are to be any."""
+    if blocks and not any(map(_varies, blocks)):
+        log.warning("All nodes have the same features, so features are built from the edges.")
+    elif structure is False and not blocks:
+        raise InputError("The nodes have no features. Give some, or leave out `structure=False`.")
+    elif blocks and not (enrich if structure is None else structure):
+        return schema
+    if raw.offsets is not None:
+        return replace(schema, max_degree=degree_cap(adjacency))
+    digests = fingerprints.id_digests(raw.node_ids)
+    return replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests))
+
+
 def _fit_columns(raw: RawGraph, directed: bool) -> Schema:
-    columns = (
-        ColumnSchema([], None, {}) if raw.attributes is None else ColumnSchema.fit(raw.attributes)
-    )
-    width = len(columns.numbers) + sum(map(len, columns.categories.values()))
+    columns, kinds = ColumnSchema.fit(raw.attributes, raw.text), fit_kinds(raw)
+    width = sum(columns.widths.values()) + sum(len(kind.sources) for kind in kinds.values())
     width += 0 if raw.matrix is None else raw.matrix.shape[1]
     if width > MAX_FEATURES:
         raise InputError(
@@ -141,6 +184,9 @@ def _fit_columns(raw: RawGraph, directed: bool) -> Schema:
         columns=columns,
         matrix=Scaling.fit(raw.matrix) if is_matrix else None,
         indices=None if raw.indices is None else raw.indices.tolist(),
+        kinds=kinds,
+        is_bipartite=raw.is_bipartite,
+        edges=fit_edges(raw.edge_values),
     )
 
 
@@ -173,7 +219,7 @@ def _plain_features(
     if any(scaling.is_centred.any() for scaling in scalings):
         # The loss and the scaling below see only a row's direction. This keeps its size in it.
         blocks = [*blocks, np.ones((adjacency.shape[0], 1), np.float32)]
-    parts = [normalize(_joined(blocks))] if blocks else []
+    parts = [normalize(joined(blocks))] if blocks else []
     if schema.max_degree is not None:
         log.info("Structural features: each node's degree, one-hot.")
         parts.append(one_hot_degree(adjacency, schema.max_degree))
@@ -183,7 +229,7 @@ def _plain_features(
         _is_known_graph(schema, adjacency, digests, is_required=True)
         log.info("Structural features: random codes of the ids, diffused along the edges.")
         parts.append(fingerprints.diffused_codes(adjacency, digests))
-    return parts[0] if len(parts) == 1 else normalize(_joined(parts))
+    return parts[0] if len(parts) == 1 else normalize(joined(parts))
 
 
 def _is_known_graph(
@@ -211,6 +257,18 @@ def _require_same_kind(schema: Schema, raw: RawGraph) -> None:
         trained, fix = ("with", "Add") if raw.weights is None else ("without", "Leave out")
         raise InputError(f"The model was trained {trained} edge weights. {fix} `weight`.")
 
+    def sorted_by(is_bipartite: bool, kinds: Any) -> str:
+        return "two sides" if is_bipartite else "several kinds of node" if kinds else "one kind"
+
+    trained = sorted_by(schema.is_bipartite, schema.kinds)
+    if trained != (given := sorted_by(raw.is_bipartite, raw.by_kind)):
+        raise InputError(
+            f"The model was trained on a graph with {trained}, and this one has {given}. "
+            "Give `bipartite`, `type` and `nodes` as in training."
+        )
+    if schema.edges is None and raw.edge_values is not None:
+        log.info("The model reads no edge attributes, so they are left out.")
+
     def described(indices: Any, width: int | None) -> str:
         if indices is not None:
             return "JSON lists of feature indices"
@@ -232,9 +290,11 @@ def _adjacency(raw: RawGraph, directed: bool, unit: float | None) -> sp.csr_arra
     weights = None
     if raw.weights is not None and unit is not None:  # Bounded, for single precision.
         weights = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)
-    return build_adjacency(
+    adjacency = build_adjacency(
         raw.sources, raw.targets, raw.num_nodes, weights, undirected=not directed
     )
+    adjacency.sort_indices()
+    return adjacency
 
 
 def _matrix_block(schema: Schema, raw: RawGraph) -> list[Matrix]:
@@ -249,20 +309,6 @@ def _matrix_block(schema: Schema, raw: RawGraph) -> list[Matrix]:
         log.info("%d feature indices are new to the model, and left out.", (~is_known).sum())
     renumbering = one_hot(np.where(is_known, np.searchsorted(known, raw.indices), -1), len(known))
     return [(raw.matrix @ renumbering).astype(np.float32)]
-
-
-def _joined(blocks: list[Matrix]) -> Matrix:
-    """Side by side, dense or sparse as the layers would want it."""
-    height, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
-    stored = sum(block.size for block in blocks)
-    require_memory(
-        min(12 * height * width, 120 * stored),
-        f"Encoding {width:,} features for {height:,} nodes",
-        "Give columns to `ignore`, or use part of the graph.",
-    )
-    if stored <= MAX_SPARSE_DENSITY * height * width:
-        return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    return np.hstack([as_dense(block) for block in blocks])
 
 
 def _describe(graph: Graph, raw: RawGraph, schema: Schema, width: int) -> None:

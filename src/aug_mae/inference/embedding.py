@@ -1,5 +1,6 @@
 """Running a frozen model over a DataModule."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,10 +9,13 @@ from lightning.pytorch import Trainer
 from torch import Tensor
 
 from aug_mae import compat
+from aug_mae.arrays import sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import AugMAEError, InputError
 from aug_mae.graph import Graph
-from aug_mae.methods import AugMAE, Method
+from aug_mae.methods import Method
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -53,22 +57,24 @@ def joined(batches: list[Tensor]) -> Tensor:
     return z
 
 
+def warn_if_collapsed(z: Tensor) -> None:
+    """For embeddings that a user is about to get."""
+    rows = z[sample_rows(len(z), 2000)]
+    distinct = len((rows / rows.abs().max().clamp(min=1e-30)).round(decimals=4).unique(dim=0))
+    if distinct < len(rows) and distinct <= max(1, len(rows) // 100):
+        log.warning(
+            "The embeddings have collapsed: %s of them take only %d distinct values. Nothing in "
+            "the features or the edges tells them apart, or `lr` is too high.",
+            f"{len(rows):,}",
+            distinct,
+        )
+
+
 def embed_for_scoring(model: Method, data: BaseDataModule, z: Tensor) -> Tensor:
     """`z`, but with an inductive set's training nodes embedded without the others around them."""
     if not data.graph.inductive or data.graph.offsets is not None:
         return z
     return z.index_put([data.graph.train_mask], embed_graph(model, data, data.pretraining_graph))
-
-
-def reconstruction_errors(model: Method, data: BaseDataModule) -> Tensor:
-    """One error for each example: a node's own, or the mean over a graph's nodes."""
-    if not isinstance(model, AugMAE):
-        raise InputError(f"{type(model).__name__} rebuilds no features, so it has no such error.")
-    graph = data.graph.to_data()
-    errors = torch.cat([model.reconstruction_error(b) for b in data.step_sized_batches(graph)])
-    if graph.level == "node":
-        return errors
-    return torch.segment_reduce(errors, "mean", offsets=torch.as_tensor(graph.offsets))
 
 
 def on_rank_zero(trainer: Trainer, work: Callable[[], Result]) -> Result:

@@ -71,8 +71,12 @@ class FairScorer:
         if graph.level == "node":
             matrices = references.node_references(features, graph.adjacency, self.rows)
         else:
+            # Only a graph that was encoded here has its edges in the adjacency's order.
+            edge_attr = (
+                graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
+            )
             matrices = references.collection_references(
-                features, graph.adjacency, graph.graph_index, self.rows
+                features, graph.adjacency, graph.graph_index, self.rows, edge_attr
             )
         each = {name: self._score(matrix) for name, matrix in matrices}
         key = f"val/{self.metric}" if self.metric else next(iter(next(iter(each.values()))))

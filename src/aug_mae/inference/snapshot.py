@@ -1,15 +1,19 @@
 """A sample of what a trained model does, kept so that a report needs neither data nor model."""
 
+from typing import Any
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from aug_mae.arrays import sample_rows
 from aug_mae.data.base_module import BaseDataModule
+from aug_mae.graph import Graph
 from aug_mae.inference.embedding import embeddings
 from aug_mae.io.snapshot import Snapshot
 from aug_mae.methods import AugMAE, Method
 
-MAX_ROWS = 3000
+MAX_ROWS, MAX_MAP_ROWS, MAX_MAP_WIDTH = 3000, 50_000, 512
 
 
 def take_snapshot(model: Method, data: BaseDataModule) -> Snapshot:
@@ -29,7 +33,25 @@ def take_snapshot(model: Method, data: BaseDataModule) -> Snapshot:
         class_names=np.array(graph.class_names or range(labels.max() + 1), str),
         edges=edges,
         **_generator_choices(model, data),
+        **_map_sample(embeddings(model, data), graph),
     )
+
+
+def _map_sample(z: torch.Tensor, graph: Graph) -> dict[str, Any]:
+    """Rows of unit length in half precision, and fewer of them if they are very wide."""
+    rows = sample_rows(len(z), MAX_MAP_ROWS * MAX_MAP_WIDTH // max(z.shape[1], MAX_MAP_WIDTH))
+    examples, labels = graph.examples(), None
+    if graph.has_classes:
+        names = graph.class_names or range(graph.labels.max() + 1)
+        labels = np.array([*names, ""], str)[graph.labels[rows]]
+    elif graph.labels is not None and graph.labels.ndim == 1:
+        labels = graph.labels[rows]
+    return {
+        "map_embeddings": F.normalize(z[rows]).half().numpy(),
+        "map_ids": examples.ids[rows].astype(str),
+        "map_labels": labels,
+        "map_kinds": None if examples.kinds is None else examples.kinds[rows].astype(str),
+    }
 
 
 def _generator_choices(model: Method, data: BaseDataModule) -> dict[str, np.ndarray]:

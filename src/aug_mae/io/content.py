@@ -1,26 +1,25 @@
 """A file's bytes and text, however it was compressed and encoded."""
 
-import codecs
 import gzip
+import io
 import logging
 import unicodedata
+import zipfile
 import zlib
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from aug_mae.errors import InputError, first_line
-from aug_mae.memory import gigabytes, total_bytes
+from aug_mae.memory import gigabytes, require_memory, total_bytes
 
 log = logging.getLogger(__name__)
 
 # Parsing holds several copies of the content.
 MAX_MEMORY_SHARE = 1 / 8
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# Short files fit many encodings equally well, so only the usual ones are tried.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -48,38 +47,41 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(blocks)
 
 
-def as_utf8(content: bytes, origin: str) -> bytes:
+def require_room_for_archive(content: bytes, origin: str, bytes_a_byte: int) -> None:
+    size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+    require_memory(bytes_a_byte * size, f"Reading {origin}", "Use part of the graph.")
+
+
+def require_room_for_text(text: bytes, origin: str, bytes_a_cell: int = 40) -> None:
+    """Short cells take far more memory than their bytes."""
+    lines, start = text.count(b"\n"), text[: 2**16]
+    width = max(start.count(mark) for mark in b",;\t| ") / max(start.count(b"\n"), 1) + 1
+    cells = min(lines * width, len(text))
+    needed = 4 * len(text) + bytes_a_cell * cells
+    require_memory(needed, f"Reading {lines:,} rows of {origin}", "Use part of the graph.")
+
+
+def as_utf8(content: bytes, origin: str, encoding: str | None = None) -> bytes:
     """Text as composed UTF-8 with no byte-order mark, and with a line feed ending each line."""
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{origin} is a workbook or a zip archive. Save or unpack it as CSV.")
-    if not content.isascii() or b"\0" in content:
-        text = _decode(content, origin).replace("\ufeff", "").replace("\u200b", "")
+    if encoding or not content.isascii() or b"\0" in content:
+        text = _decode(content, origin, encoding).replace("\ufeff", "").replace("\u200b", "")
         content = unicodedata.normalize("NFC", text).encode()
     if b"\0" in content:
-        raise InputError(f"{origin} is not text. Give CSV, TSV, gzip, Parquet or GraphML.")
+        raise InputError(f"{origin} is not text. Give a table, or a graph in a usual format.")
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content.rstrip(b"\x1a\n") + b"\n"  # Some Windows tools end a file with Ctrl-Z.
 
 
-def _decode(content: bytes, origin: str) -> str:
-    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), "utf-8")
-    start = content[:1000]
-    if encoding == "utf-8" and start.count(0) > len(start) / 4:
-        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        # Bytes that are UTF-8 in other places are damaged or mixed, not Windows text.
-        if encoding != "utf-8" or not content.decode(errors="ignore").isascii():
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{origin} is not valid {encoding.upper()} at line {line}. Save it as CSV UTF-8."
-            ) from error
-    log.warning(
-        "%s is not UTF-8. Read as Windows-1252: if names look wrong, save as UTF-8.", origin
-    )
-    try:
-        return content.decode("cp1252")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{origin} is in an unknown encoding. Save it as CSV UTF-8.") from error
+def _decode(content: bytes, origin: str, encoding: str | None) -> str:
+    if encoding is not None:
+        try:
+            return content.decode(encoding)
+        except UnicodeError as error:
+            raise InputError(f"{origin} is not valid {encoding}. Change `encoding`.") from error
+    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, language_threshold=2).best()
+    if best is None:
+        raise InputError(f"{origin} is not text in a usual encoding. Name its own with `encoding`.")
+    if not best.encoding.startswith("utf"):
+        log.warning("%s is read as Windows-1252. If names look wrong, add `encoding`.", origin)
+    return str(best)

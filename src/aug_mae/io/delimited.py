@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from aug_mae.errors import InputError, first_line
-from aug_mae.io.content import as_utf8
+from aug_mae.io.content import require_room_for_text
 from aug_mae.io.table import Column, Table, matches, positions_in
 
 log = logging.getLogger(__name__)
@@ -30,25 +30,26 @@ class Cells:
     """All rows of a file as text, a header among them if it has one.
 
     `above` holds the lines before the first row of full width, and `comment` the cells of the
-    last comment before it, which some tools use as the header.
+    last comment before it, which some tools use as the header. `is_bipartite` is KONECT's mark.
     """
 
     table: Table
     above: list[list[str]]
     comment: list[str]
+    is_bipartite: bool = False
 
 
-def read_cells(content: bytes, origin: str) -> Cells:
-    text = as_utf8(content, origin)
-    if text.startswith(b"%%MatrixMarket") or re.match(rb"\s*(\*Vertices|\{|\[\s*[\[{])", text):
-        raise InputError(f"{origin} is not a table. Export it as CSV, Parquet or GraphML.")
+def read_cells(text: bytes, origin: str, delimiter: str | None = None) -> Cells:
+    """`text` is as `as_utf8` gives it."""
     declared = re.match(rb'"?sep=([^\n"])"?[,;\t]*\n', text)  # Excel's own first line.
     text = text[declared.end() :] if declared else text
-    preamble = re.match(rb"(?:[ \t]*(?:(?:#+|%+)(?:[ \t][^\n]*)?)?\n)*", text)
+    preamble = re.match(rb"(?:[ \t]*(?:(?:#+|%+)(?:[ \t][^\n]*)?|%bip\b.*)?\n)*", text)
     assert preamble is not None
     comments, text = preamble[0].decode().strip().splitlines(), text[preamble.end() :]
 
-    delimiter = declared[1].decode() if declared else _choose_delimiter(_sample(text), origin)
+    require_room_for_text(text, origin)
+    delimiter = delimiter or (declared[1].decode() if declared else None)
+    delimiter = delimiter or _choose_delimiter(_sample(text), origin)
     if delimiter == SPACES:
         text, more = _tidy_spaces(text, origin)
         comments += more
@@ -61,6 +62,8 @@ def read_cells(content: bytes, origin: str) -> Cells:
             f"{origin} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Give the features as a sparse .npz file to `features`."
         )
+    if width == 1 and all(re.match(r"\S.*[\t;,].*\S", row[0]) for row, _ in rows[:5] if row):
+        _refuse_quoted_lines(text, origin)
     first = next(i for i, (row, _) in enumerate(rows) if len(row) == width)
     body = text.split(b"\n", rows[first][1])[-1]
     columns = _parse(body, delimiter, width, origin, whole=text)
@@ -70,7 +73,16 @@ def read_cells(content: bytes, origin: str) -> Cells:
         _without_blanks_and_comments(table),
         above=[row for row, _ in rows[:first] if any(row)],
         comment=comment[0][0] if comment else [],
+        is_bipartite=bool(comments and re.match(r"% *bip\b", comments[0])),
     )
+
+
+def _refuse_quoted_lines(text: bytes, origin: str) -> None:
+    if re.match(rb'"[^\n]*\t[^\n]*"\n|"[^\n]*[;,]\S[^\n]*"\n', text):
+        raise InputError(
+            f"Each whole line of {origin} is in double quotes, so it has one column. Export it "
+            "again with its cells apart."
+        )
 
 
 def _sample(text: bytes) -> str:
@@ -168,7 +180,8 @@ def _parse(body: bytes, delimiter: str, width: int, origin: str, whole: bytes) -
         raise InputError(
             f"{origin} has a row of {row.actual_columns} cells where the others have {width}, near "
             f"line {line}: {row.text[:60]!r}. Mend or delete it, and put cells that hold "
-            f"{delimiter!r} or a quote in double quotes."
+            f"{delimiter!r} or a quote in double quotes. If each row lists a node and its "
+            "neighbours, add `shape='adjlist'`."
         ) from error
 
     columns = table.columns

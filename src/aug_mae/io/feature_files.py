@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix
 from aug_mae.errors import DAMAGE, InputError, first_line
-from aug_mae.io.content import as_utf8, read_bytes
+from aug_mae.io.content import as_utf8, read_bytes, require_room_for_archive
 from aug_mae.io.table import listed
 from aug_mae.memory import require_memory
 
@@ -33,7 +33,7 @@ def read_features(path: Path) -> FeatureRows:
     if not content.startswith((b"\x93NUMPY", b"PK")):
         return _read_index_lists(content, origin)
     try:
-        matrix = _load_array(content, origin)
+        matrix = load_array(content, origin)
     except (InputError, MemoryError):
         raise
     except DAMAGE as error:
@@ -44,12 +44,11 @@ def read_features(path: Path) -> FeatureRows:
     return FeatureRows(origin, checked_matrix(matrix, origin))
 
 
-def _load_array(content: bytes, origin: str) -> Any:
+def load_array(content: bytes, origin: str) -> Any:
     stored = np.load(io.BytesIO(content))
     if isinstance(stored, np.ndarray):
         return stored
-    size = sum(member.file_size for member in stored.zip.infolist())
-    require_memory(8 * size, f"Reading {origin}", "Use fewer features, or a sparse matrix.")
+    require_room_for_archive(content, origin, bytes_a_byte=8)
     if "format" in stored:
         matrix = sp.load_npz(io.BytesIO(content))
         if hasattr(matrix, "check_format"):
@@ -57,7 +56,7 @@ def _load_array(content: bytes, origin: str) -> Any:
         return matrix
     if len(stored.files) != 1:
         raise InputError(
-            f"{origin} holds the arrays {listed(stored.files)}. Save the features alone."
+            f"{origin} holds the arrays {listed(stored.files)}. Save the matrix alone."
         )
     return stored[stored.files[0]]
 

@@ -3,6 +3,7 @@
 Imports nothing slow.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from aug_mae.errors import InputError
 
 Inputs = list[tuple[str, Path]]  # Each with the name of its option.
 
-TABLE_SUFFIXES = (".csv", ".parquet", ".npz")
+TABLE_SUFFIXES = (".csv", ".parquet")
+MATRIX_SUFFIXES = (*TABLE_SUFFIXES, ".npz")
 
-# The files of a run's folder, each with bytes near its start that show that we wrote it.
+# The files of a run's folder, each with a pattern near its start that shows that we wrote it.
 RUN_FILES = {
     "config.yaml": b"format_version",
     "metrics.csv": b"epoch,step",
@@ -52,7 +54,7 @@ def require_replaceable(path: Path, signature: bytes, fix: str) -> None:
         raise InputError(f"{path} was not written by aug-mae, and would be lost. {fix}")
 
 
-def require_suffix(name: str, path: Path, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> None:
+def require_suffix(name: str, path: Path, suffixes: tuple[str, ...] = MATRIX_SUFFIXES) -> None:
     require_writable(path)
     if path.suffix.lower() not in suffixes:
         raise InputError(f"`{name}` {path} must end in {' or '.join(suffixes)}")
@@ -80,4 +82,4 @@ def _is_ours(path: Path, signature: bytes) -> bool:
     if not path.resolve().is_file():
         return False
     with path.resolve().open("rb") as file:
-        return signature in file.read(_SIGNATURE_REACH)
+        return re.search(signature, file.read(_SIGNATURE_REACH)) is not None

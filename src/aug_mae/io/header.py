@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from aug_mae.errors import InputError
 from aug_mae.io.delimited import SPACES, Cells
 from aug_mae.io.numbers import is_missing, is_number
-from aug_mae.io.table import Column, Table, listed
+from aug_mae.io.table import Column, Table, is_row_numbers, listed
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,19 @@ def apply_header(
         )
     if is_header:
         return _finish(table, [first[0].lstrip("#"), *first[1:]], body, titles + len(cells.above))
+    is_counting = first == [str(i) for i in range(len(first))]
+    if (
+        told is None
+        and is_counting
+        and len(table) > 2
+        and not _occur_in(pa.array(first[:2]), body[:2])
+    ):
+        log.warning(
+            "The first row of %s, %s, is read as an edge, and neither node has another. If pandas "
+            "wrote it as a header, add `header=True`.",
+            table.origin,
+            listed(first),
+        )
     for row in cells.above:
         is_prose = table.delimiter == SPACES and len(row) > len(first)
         if not row[0].startswith("#") and (_any_number(row[:1]) or not (len(row) == 1 or is_prose)):
@@ -129,6 +142,8 @@ def _is_header(
         # Unless its only text is the id of a node that has edges and no other row.
         is_lone = len(texts) == 1 < len(first) and not _occur_in(texts, body[:_SAMPLED_COLUMNS])
         return not (is_lone and _occur_in(texts, other_ids))
+    if not first[0] and len(body[0]) and is_row_numbers(body[0]):  # As pandas writes its index.
+        return True
     if not len(texts):
         return first[0] == "" and first[1:3] in (["0"], ["0", "1"])  # As pandas writes an array.
     if _occur_in(texts, [*body[:_SAMPLED_COLUMNS], *other_ids]):

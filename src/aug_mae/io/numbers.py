@@ -1,18 +1,19 @@
 """Numbers as people write them: decimal commas, grouped thousands, units and missing cells."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
+from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table, factorise, matches
 
-Decimal = Literal[".", ","]
-
 _MISSING = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|none|nil|#n/a|\\n|\?|\.|-+|\x{2013}|\x{2014}"
+# Among numbers these are gaps too. Among words they may be a category.
+_NO_NUMBER = _MISSING + "|unk|unknown|missing|undefined|tbd|n/d|not (available|known|applicable)"
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 _TRUE, _FALSE = "(?i)true|yes", "(?i)false|no"
 _GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
@@ -49,15 +50,15 @@ def is_typed_number(column: Any) -> bool:
 class NumberReader:
     """Reads a table's columns. One column can show what `1,234` means in another."""
 
-    def __init__(self, table: Table, decimal: Decimal | None = None) -> None:
-        self.table, self.decimal = table, decimal
+    def __init__(self, table: Table, reading: Reading | None = None) -> None:
+        self.table, self.reading = table, reading or Reading()
 
     def numeric_share(self, position: int) -> float:
         """The share of the filled cells that are numbers."""
         if is_typed_number(self.table.columns[position]):
             return 1.0
         codes, texts = factorise(self.table.text(position))
-        filled = ~is_missing(texts)[codes]
+        filled = ~matches(texts, _NO_NUMBER)[codes]
         if matches(texts, r"-?\d+|").all():
             return float(filled.any())
         numeric = is_number(texts) | matches(texts, f"{_INFINITE}|{_TRUE}|{_FALSE}")
@@ -81,20 +82,22 @@ class NumberReader:
     def _convert(self, texts: pa.Array, position: int) -> np.ndarray:
         if matches(texts, r"-?\d+").all():
             return np.asarray(texts.cast(pa.float64()))
-        values, is_word = np.full(len(texts), np.nan), is_missing(texts)
+        values, is_word = np.full(len(texts), np.nan), matches(texts, _NO_NUMBER)
         for pattern, value in ((_TRUE, 1), (_FALSE, 0), (_INFINITE, np.inf)):
             values[found := matches(texts, pattern)] = value
             is_word = is_word | found
         written = texts.filter(~is_word)
         numbers = _plain(written)
         decimal = self._decimal_of(numbers, written, position)
+        if matches(numbers, ".*[.,].*").any():
+            self.reading.marks[self.table.names[position]] = decimal
         other = "," if decimal == "." else r"\."
         numbers = pc.replace_substring_regex(numbers, rf"{other}|{_GROUP}|^\+", "")
         values[~is_word] = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
         return values
 
     def _decimal_of(self, numbers: pa.Array, written: pa.Array, position: int) -> str:
-        fits = {mark: matches(numbers, _PATTERNS[mark]) for mark in self.decimal or ".,"}
+        fits = {mark: matches(numbers, _PATTERNS[mark]) for mark in self.reading.decimal or ".,"}
         possible = [mark for mark, fit in fits.items() if fit.all()]
         if not possible:
             misfit = written[int(max(fits.values(), key=np.sum).argmin())].as_py()
@@ -107,6 +110,8 @@ class NumberReader:
             return possible[0]
         if len(self._shown) == 1:
             return next(iter(self._shown))
+        if earlier := self.reading.marks.get(self.table.names[position]):
+            return earlier
         if "." in (example := marked[0].as_py()) and self.table.delimiter != ";":
             return "."
         raise InputError(

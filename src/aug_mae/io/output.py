@@ -1,74 +1,94 @@
-"""Writing embeddings under the user's own ids, whole or not at all."""
+"""Writing results under the user's own ids, whole or not at all."""
 
 import logging
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
 from aug_mae.arrays import Examples
 from aug_mae.atomic import atomic_write
+from aug_mae.io.table import matches
 
 log = logging.getLogger(__name__)
 
-SIGNATURE = b"id,z0"
+SIGNATURE = rb"^id,(type,)?z0"
 
 _BLOCK_VALUES = 2**23
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
-
-
-def spreadsheet_safe(text: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+_FORMULA = r"(?s)('*[\s\pZ]*[=+\-@]|'*[\t\r]).*"
+_SIGNED_NUMBER = r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?"
 
 
 def write_embeddings(
-    path: Path, z: np.ndarray, examples: Examples, errors: np.ndarray | None = None
+    path: Path, z: np.ndarray, examples: Examples, more: Mapping[str, np.ndarray] | None = None
 ) -> None:
-    """One row for each example, in the order of the user's files."""
-    ids, order = examples
+    """One row for each example, in the order of the user's files. `more` columns follow."""
+    ids, order, kinds = examples
+    before = {"id": ids} if kinds is None else {"id": ids, "type": kinds}
     with atomic_write(path) as file:
         if path.suffix.lower() == ".npz":
-            extra = {} if errors is None else {"reconstruction_error": errors[order]}
-            np.savez(file, ids=ids[order].astype(str), embeddings=z[order], **extra)  # type: ignore[arg-type]
-        elif path.suffix.lower() == ".csv":
-            safe = np.array([spreadsheet_safe(str(name)) for name in ids], object)
-            if changed := int((safe != ids.astype(str)).sum()):
-                log.info("%d ids got a leading ' so that spreadsheets keep them as text.", changed)
-            _write_tables(file, _tables(safe, z, errors, order), as_csv=True)
+            arrays = {f"{name}s": values.astype(str) for name, values in before.items()}
+            arrays |= {
+                k: v.astype(str) if v.dtype == object else v for k, v in (more or {}).items()
+            }
+            np.savez(file, embeddings=z[order], **{k: v[order] for k, v in arrays.items()})  # type: ignore[arg-type]
         else:
-            _write_tables(file, _tables(ids, z, errors, order), as_csv=False)
+            _write_tables(file, _blocks(before, z, more or {}, order), path)
     log.info("Wrote %s embeddings of width %d to %s", f"{len(z):,}", z.shape[1], path)
 
 
-def _tables(
-    ids: np.ndarray, z: np.ndarray, errors: np.ndarray | None, order: np.ndarray
+def write_table(path: Path, frame: pd.DataFrame) -> None:
+    with atomic_write(path) as file:
+        table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        _write_tables(file, iter([table]), path)
+    log.info("Wrote %s rows to %s", f"{len(frame):,}", path)
+
+
+def _blocks(
+    before: Mapping[str, np.ndarray],
+    z: np.ndarray,
+    after: Mapping[str, np.ndarray],
+    order: np.ndarray,
 ) -> Iterator[pa.Table]:
     size = max(1, _BLOCK_VALUES // z.shape[1])
     for start in range(0, len(order), size):
         rows = order[start : start + size]
-        columns = {"id": pa.array(map(str, ids[rows]), pa.string())}
+        columns = {k: pa.array(map(str, v[rows]), pa.string()) for k, v in before.items()}
         columns |= {f"z{index}": column for index, column in enumerate(z[rows].T.copy())}
-        if errors is not None:
-            columns["reconstruction_error"] = errors[rows]
-        yield pa.table(columns)
+        yield pa.table(columns | {name: values[rows] for name, values in after.items()})
 
 
-def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], as_csv: bool) -> None:
-    first = next(tables)
-    if as_csv:
+def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path) -> None:
+    is_csv, first, changed = path.suffix.lower() == ".csv", next(tables), 0
+    if is_csv:
         file.write(f"{','.join(first.column_names)}\n".encode())
         options = pa.csv.WriteOptions(include_header=False)
         writer = pa.csv.CSVWriter(file, first.schema, write_options=options)
     else:
         writer = pa.parquet.ParquetWriter(file, first.schema, use_dictionary=False)
     with writer:
-        writer.write_table(first)
-        for table in tables:
+        for table in chain([first], tables):
+            table, count = _spreadsheet_safe(table) if is_csv else (table, 0)
             writer.write_table(table)
+            changed += count
+    if changed:
+        log.info("%d cells got a leading ' so that spreadsheets keep them as text.", changed)
+
+
+def _spreadsheet_safe(table: pa.Table) -> tuple[pa.Table, int]:
+    """With an apostrophe before what a spreadsheet would run as a formula, and their number."""
+    changed = 0
+    for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        if field.type in (pa.string(), pa.large_string()):
+            is_formula = matches(column, _FORMULA) & ~matches(column, _SIGNED_NUMBER)
+            quoted = pc.replace_substring_regex(column, "^", "'", max_replacements=1)
+            table = table.set_column(position, field, pc.if_else(is_formula, quoted, column))
+            changed += int(is_formula.sum())
+    return table, changed

@@ -4,7 +4,6 @@ import csv
 import json
 import re
 import shlex
-from dataclasses import fields
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -122,7 +121,7 @@ class RunFolder:
 
     def write_snapshot(self, snapshot: Snapshot) -> None:
         with atomic_write(self.snapshot) as file:
-            np.savez(file, **vars(snapshot))
+            np.savez(file, **{name: v for name, v in vars(snapshot).items() if v is not None})
 
     def read_results(self) -> dict[str, Any]:
         return self._read(self.results, json.loads)
@@ -133,7 +132,7 @@ class RunFolder:
     def read_snapshot(self) -> Snapshot:
         try:
             with self.snapshot.open("rb") as file, np.load(file) as arrays:
-                return Snapshot(**{field.name: arrays[field.name] for field in fields(Snapshot)})
+                return Snapshot(**arrays)
         except DAMAGE as error:
             raise self._unreadable(self.snapshot, error) from error
 

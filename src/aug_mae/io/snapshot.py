@@ -7,7 +7,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Sampled examples with the edges among them, and the generator's view of sampled nodes."""
+    """Sampled examples with the edges among them, and the generator's view of sampled nodes.
+
+    The `map_` arrays are a larger sample, which format 1 lacks. Its labels are names or numbers.
+    """
 
     embeddings: np.ndarray
     ids: np.ndarray
@@ -17,3 +20,7 @@ class Snapshot:
     degree: np.ndarray
     hide_probability: np.ndarray
     error: np.ndarray
+    map_embeddings: np.ndarray | None = None
+    map_ids: np.ndarray | None = None
+    map_labels: np.ndarray | None = None
+    map_kinds: np.ndarray | None = None

@@ -19,13 +19,20 @@ _TYPE_SUFFIX = re.compile(r"(?<=.):(string|int|long|short|byte|float|double|bool
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`origin` names the table in messages. With no header, the names are the positions."""
+    """`origin` names the table in messages. With no header, the names are the positions.
+
+    Attributes:
+        index: The name and the values of a DataFrame's index, which may hold the ids.
+        drawing: The columns that only say how to draw the graph.
+    """
 
     origin: str
     names: list[str]
     columns: list[Column]
     has_header: bool = True
     delimiter: str | None = None
+    index: tuple[str, Column] | None = None
+    drawing: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -80,6 +87,10 @@ class Table:
         return replace(self, columns=[c.filter(pc.invert(unwanted)) for c in self.columns])
 
 
+def one_column(origin: str, name: str, values: Any) -> Table:
+    return Table(origin, [name], [pa.chunked_array([values])])
+
+
 def words(name: str) -> list[str]:
     """`FromNodeId`, `from_node_id:int` and `~From node id` all give from, node, id."""
     name = _TYPE_SUFFIX.sub(
@@ -100,6 +111,8 @@ def listed(values: Iterable[Any], limit: int = 3) -> str:
 
 def as_text(column: Column) -> Column:
     """A missing cell is empty, and a whole number has no decimals."""
+    if pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type):
+        column = pc.binary_join(column, "|")  # Tags, as a text file would hold them.
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column.cast(pa.float64()))
         if pc.all(
@@ -107,6 +120,11 @@ def as_text(column: Column) -> Column:
         ).as_py():
             column = column.cast(pa.int64())
     return column.cast(pa.string()).fill_null("")
+
+
+def is_row_numbers(column: Column) -> bool:
+    start = as_text(column[:100]).to_pylist()
+    return any(start == [str(base + i) for i in range(len(start))] for base in (0, 1))
 
 
 def factorise(*columns: Column) -> tuple[np.ndarray, pa.Array]:

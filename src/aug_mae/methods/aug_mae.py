@@ -1,5 +1,6 @@
 """AUG-MAE: a graph masked autoencoder with adversarial masks and a uniformity regulariser."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
@@ -240,19 +241,27 @@ class AugMAE(Method):
         return losses.uniformity(self.uniformity_head(z), self.uniformity_temperature)
 
     def reconstruction_error(self, batch: Data) -> Tensor:
-        """Each node's `1 - cos` to its rebuilt features, from 0 to 2: high for an odd node.
+        """Each node's `1 - cos` to its rebuilt features, from 0 to 2: high for an odd node."""
+        return self._when_hidden(batch, losses.cosine_error)
 
-        The mean of two rounds, each of which hides every node once, a fifth of them at a time.
-        """
-        rounds, groups = 2, 5
+    def rebuild(self, batch: Data) -> Tensor:
+        """Each node's features, as the model predicts them when the node is hidden."""
+        return self._when_hidden(batch, lambda rebuilt, _: rebuilt.to_dense())
+
+    def _when_hidden(self, batch: Data, measure: Callable[[Reconstruction, Any], Tensor]) -> Tensor:
+        """The mean of two rounds, each of which hides every node once, a fifth at a time."""
+        rounds, groups, total = 2, 5, None
         with self.evaluating(), seeded(self.seed, device=self.device):
             graph = self.prepare(batch)
-            total = self.token.new_zeros(graph.num_seeds)
             for _ in range(rounds):
                 group = torch.randperm(graph.num_nodes, device=self.device) % groups
                 for turn in range(groups):
-                    mask = Mask((group == turn).to(total.dtype))
+                    mask = Mask((group == turn).to(self.token.dtype))
                     hidden = mask.hidden(among_first=graph.num_seeds)
                     rebuilt = self.decode(graph, mask, self.encode_masked(graph, mask), hidden)
-                    total[hidden] += losses.cosine_error(rebuilt, graph.features[hidden])
-        return (total / rounds).to(batch.x.device)
+                    values = measure(rebuilt, graph.features[hidden])
+                    if total is None:
+                        total = values.new_zeros(graph.num_seeds, *values.shape[1:])
+                    total[hidden] += values / rounds
+        assert total is not None
+        return total.to(batch.x.device)

@@ -1,5 +1,6 @@
 """What every method shares: the encoder, `embed`, and its entry in a checkpoint."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, smooth
 from aug_mae.ops.rows import Features
 from aug_mae.seeding import seeded
 
+log = logging.getLogger(__name__)
+
 
 class Method(Learner):
     """A self-supervised method. A subclass adds its heads and defines `loss`.
@@ -45,6 +48,8 @@ class Method(Learner):
         norm: Normalisation before each activation.
         residual: Add each layer's input to its output.
         concat_layers: Embed with all layers' outputs side by side, not the last one's.
+        edge_dim: Width of the `edge_attr` that the built-in layers read, or 0 for none. Under the
+            commands and GraphEmbedder, the data says by default.
         aggregation: How `hops` combines a node's neighbours.
         bypass_features: How many of the last features go past the layers of `hops`, straight into
             the embedding. By default the data says, or none do.
@@ -78,6 +83,7 @@ class Method(Learner):
         norm: Norm = "none",
         residual: bool = False,
         concat_layers: bool = False,
+        edge_dim: int | None = None,
         aggregation: Aggregation = "mean",
         bypass_features: int | None = None,
         smoothing_steps: int = 0,
@@ -102,6 +108,7 @@ class Method(Learner):
         require_count("num_heads", num_heads)
         require_count("smoothing_steps", smoothing_steps, 0)
         require_choice("activation", activation, Activation)
+        require_count("edge_dim", edge_dim or 0, 0)
         require_count("bypass_features", bypass_features or 0, 0)
         require_range("smoothing_share", smoothing_share or 0, 0, 1)
         require_choice("aggregation", aggregation, Aggregation)
@@ -123,7 +130,7 @@ class Method(Learner):
         self.smoothing_share = SMOOTHING_SHARE if smoothing_share is None else smoothing_share
         self.level, self.pooling, self.embedding_length = level, pooling, embedding_length
         self.layer_options = LayerOptions(
-            num_heads, activation, norm, residual, dropout, attention_dropout
+            num_heads, activation, norm, residual, dropout, attention_dropout, edge_dim or 0
         )
         self.encoder = self._build_encoder(encoder) if isinstance(encoder, str) else encoder
         self.out_features = output_width(self.encoder, in_features, "encoder")
@@ -185,6 +192,12 @@ class Method(Learner):
             self.level = "node" if _is_one_graph(graphs) else "graph"
         elif self.hparams["level"] is None:
             self.level = getattr(self.trainer.datamodule, "level", self.level)  # type: ignore[attr-defined]
+
+    def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        is_unread = self.hparams["edge_dim"] is None and isinstance(self.encoder, Stack)
+        if is_unread and not self.global_step and getattr(batch, "edge_attr", None) is not None:
+            log.warning("The encoder ignores edge_attr. Set `edge_dim` to its width, or to 0.")
 
     def on_train_end(self) -> None:
         self._last_prepared = None
@@ -254,6 +267,7 @@ class Method(Learner):
                     *edges,
                     smoothing_steps=self.smoothing_steps,
                     smoothing_share=self.smoothing_share,
+                    edge_attr=batch.edge_attr if self.layer_options.edge_dim else None,
                 )
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)

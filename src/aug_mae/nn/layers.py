@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from aug_mae.errors import InputError
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.attention import GAT_GAIN, attention_parameter
 from aug_mae.ops.dense import BatchNorm, PReLU
@@ -25,11 +26,33 @@ class LayerOptions:
     residual: bool = False
     dropout: float = 0.0
     attention_dropout: float = 0.0
+    edge_dim: int = 0
 
     def norm_and_activation(self, width: int) -> nn.Module:
         norm = {"none": nn.Identity, "batch": BatchNorm, "layer": nn.LayerNorm}[self.norm]
         activation = {"prelu": PReLU, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
         return nn.Sequential(norm(width), activation[self.activation]())
+
+
+class EdgeReader(nn.Module):
+    """Edge attributes scale each message, perhaps to below zero, and add their own mean.
+
+    Both keep the sparse product: nothing has a row of the layer's width for each edge.
+    """
+
+    def __init__(self, edge_dim: int, width: int) -> None:
+        super().__init__()
+        self.gate = nn.Parameter(torch.randn(edge_dim) * 0.3 / edge_dim**0.5)
+        self.summary = Linear(edge_dim, width, bias=False)
+
+    def forward(self, adjacency: Edges) -> tuple[Tensor, Tensor]:
+        attributes = adjacency.attributes
+        if attributes is None or attributes.shape[1] != len(self.gate):
+            raise InputError(
+                f"The model reads {len(self.gate)} attributes of each edge. Give the graph an "
+                "edge_attr of that width, or change `edge_dim`."
+            )
+        return 1 + (attributes * self.gate).sum(1), self.summary(adjacency.mean_attributes)
 
 
 class Layer(nn.Module):
@@ -47,14 +70,23 @@ class Layer(nn.Module):
         needs_map = options.residual and in_features != width
         self.shortcut = Linear(in_features, width, bias=False) if needs_map else None
         self.finish = options.norm_and_activation(width) if activate else nn.Identity()
+        self.edge_reader = None
+        if options.edge_dim and type(self) is not Layer:
+            self.edge_reader = EdgeReader(options.edge_dim, width)
 
     def forward(self, x: Features, adjacency: Edges) -> Tensor:
         if self.training:
             x = drop_values(x, self.options.dropout)
-        return self.update(self.aggregate(self.project(x), adjacency), x)
+        return self.update(self.gather(self.project(x), adjacency), x)
 
     def project(self, x: Features) -> Tensor:
         return project(x, self.weight)
+
+    def gather(self, messages: Tensor, adjacency: Edges) -> Tensor:
+        if self.edge_reader is None:
+            return self.aggregate(messages, adjacency)
+        gate, summary = self.edge_reader(adjacency)
+        return self.aggregate(messages, adjacency.gated(gate)) + summary
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.targets_of(messages).clone()

@@ -24,6 +24,7 @@ def layerwise_forward(
     block_values: int = BLOCK_VALUES,
     smoothing_steps: int = 0,
     smoothing_share: float = SMOOTHING_SHARE,
+    edge_attr: Tensor | None = None,
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
@@ -31,7 +32,7 @@ def layerwise_forward(
     sees only blocks of about `block_values` numbers, or one node's neighbourhood if that is larger.
     """
     device = next(stack.parameters()).device
-    edges = _SortedEdges(edge_index, edge_weight, len(x), x.dtype)
+    edges = _SortedEdges(edge_index, edge_weight, edge_attr, len(x), x.dtype)
     inputs: Any
     inputs, bypassed = stack.split(as_rows(x))
     outputs: list[Tensor] = []
@@ -47,7 +48,7 @@ def layerwise_forward(
         out = outputs[-1] if reusable else torch.empty_like(messages)
         for rows in edges.blocks(block_rows):
             sources, adjacency = edges.into(rows, device)
-            aggregated = layer.aggregate(messages.index_select(0, sources).to(device), adjacency)
+            aggregated = layer.gather(messages.index_select(0, sources).to(device), adjacency)
             out[rows] = layer.update(aggregated, _block(inputs, rows, device))
         del messages
         inputs = out
@@ -88,7 +89,12 @@ class _SortedEdges:
     """Edges by target, with no self-loops. Edges that already are so are not copied."""
 
     def __init__(
-        self, edge_index: Tensor, weights: Tensor | None, num_nodes: int, dtype: torch.dtype
+        self,
+        edge_index: Tensor,
+        weights: Tensor | None,
+        attributes: Tensor | None,
+        num_nodes: int,
+        dtype: torch.dtype,
     ) -> None:
         sources, targets = edge_index
         if (targets[1:] < targets[:-1]).any() or (sources == targets).any():
@@ -96,6 +102,8 @@ class _SortedEdges:
             order = order[(sources != targets)[order]]
             sources, targets = sources[order], targets[order]
             weights = None if weights is None else weights[order]
+            attributes = None if attributes is None else attributes[order]
+        self.attributes = attributes
         self.sources, self.targets, self.weights = sources, targets.contiguous(), weights
         nodes = torch.arange(num_nodes + 1, dtype=targets.dtype, device=targets.device)
         self.offsets = torch.searchsorted(self.targets, nodes)
@@ -131,6 +139,7 @@ class _SortedEdges:
             edge_index.to(device),
             len(nodes),
             None if self.weights is None else self.weights[span].to(device),
+            None if self.attributes is None else self.attributes[span].to(device),
             num_targets=len(targets),
             full_degree=self.degree[nodes].to(device),
             dtype=self.degree.dtype,

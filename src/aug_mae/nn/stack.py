@@ -42,16 +42,22 @@ class Stack(nn.Module):
         return cast(Iterator[Layer], iter(self.layers))
 
     def forward(
-        self, x: Features, edge_index: Tensor | Adjacency, edge_weight: Tensor | None = None
+        self,
+        x: Features,
+        edge_index: Tensor | Adjacency,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         """Takes PyG's arguments, or the features and the adjacency of a prepared batch."""
         if isinstance(edge_index, Adjacency):
             adjacency: Edges = edge_index
         elif isinstance(x, Tensor) and torch.compiler.is_compiling():
-            adjacency = EdgeList.from_edges(x, edge_index, edge_weight)
+            adjacency = EdgeList.from_edges(x, edge_index, edge_weight, edge_attr)
         else:
             assert isinstance(x, Tensor)
-            adjacency = Adjacency.from_edges(edge_index, len(x), edge_weight, dtype=x.dtype)
+            adjacency = Adjacency.from_edges(
+                edge_index, len(x), edge_weight, edge_attr, dtype=x.dtype
+            )
             x = x if x.requires_grad else as_rows(x)
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)

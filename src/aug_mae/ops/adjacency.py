@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae.ops.attention import attention_matrix, with_scores
@@ -20,6 +21,7 @@ class Adjacency:
     Attributes:
         given: The edges as they came, under PyG's names.
         origins: Each entry's place among those, or -1 for a self-loop.
+        gate: A factor for each entry, applied once the operators are normalised.
     """
 
     pattern: Pattern
@@ -27,6 +29,7 @@ class Adjacency:
     given: dict[str, Tensor]
     origins: Tensor
     full_degree: Tensor | None = None
+    gate: Tensor | None = None
 
     @classmethod
     def from_edges(
@@ -77,28 +80,54 @@ class Adjacency:
             pattern.row_sums(self.weights) if self.full_degree is None else self.full_degree + 1
         )
         scale = degree.rsqrt()
-        return SparseMatrix(pattern, scale[pattern.rows] * self.weights * scale[pattern.columns])
+        return self._operator(scale[pattern.rows] * self.weights * scale[pattern.columns])
 
     @cached_property
     def summing(self) -> SparseMatrix:
         """GIN's operator: the sum over incoming edges, plus the node itself once more."""
-        return SparseMatrix(self.pattern, self.weights + self.is_loop)
+        return self._operator(self.weights + self.is_loop)
 
     @cached_property
     def neighbours(self) -> SparseMatrix:
         """The sum over incoming edges, without the node itself."""
-        return SparseMatrix(self.pattern, self.weights * ~self.is_loop)
+        return self._operator(self.weights * ~self.is_loop)
 
     @cached_property
     def averaging(self) -> SparseMatrix:
         """The mean over incoming edges, without the node itself. It is zero if there are none."""
-        weights = self.neighbours.values
+        weights = self.weights * ~self.is_loop
         totals = self.pattern.row_sums(weights).clamp(min=1e-30)
-        return SparseMatrix(self.pattern, weights / totals[self.pattern.rows])
+        return self._operator(weights / totals[self.pattern.rows])
+
+    def _operator(self, values: Tensor) -> SparseMatrix:
+        return SparseMatrix(self.pattern, values if self.gate is None else values * self.gate)
+
+    @cached_property
+    def attributes(self) -> Tensor | None:
+        """Each entry's `edge_attr`. A self-loop's is zero."""
+        if (given := self.given.get("edge_attr")) is None:
+            return None
+        rows = (given[:, None] if given.ndim == 1 else given.flatten(1)).to(self.weights.dtype)
+        return F.pad(rows, (0, 0, 0, 1))[self.origins]
+
+    @cached_property
+    def mean_attributes(self) -> Tensor:
+        """For each target, over its incoming edges."""
+        assert self.attributes is not None
+        entries = torch.arange(len(self.weights), device=self.weights.device)
+        own = Pattern(self.pattern.offsets, entries, len(entries))
+        return SparseMatrix(own, self.averaging.values) @ self.attributes
+
+    def gated(self, gate: Tensor) -> "Adjacency":
+        return replace(self, gate=gate)
 
     def attention(self, scores: Tensor, dropout_rate: float) -> SparseMatrix:
         weights = self.weights if "edge_weight" in self.given else None
-        return attention_matrix(scores, self.pattern, weights, dropout_rate)
+        matrix = attention_matrix(scores, self.pattern, weights, dropout_rate)
+        if self.gate is None:
+            return matrix
+        entries = self.pattern.fold(scores.shape[1])[1]
+        return SparseMatrix(matrix.pattern, matrix.values * self.gate.gather(0, entries))
 
     def attend(self, messages: Tensor, attention: Tensor, dropout_rate: float) -> Tensor:
         """GAT's aggregation."""

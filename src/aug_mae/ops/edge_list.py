@@ -19,23 +19,40 @@ class EdgeList:
     weights: Tensor
     is_loop: Tensor
     num_nodes: int
+    attributes: Tensor | None = None
+    gate: Tensor | None = None
 
     @classmethod
-    def from_edges(cls, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> "EdgeList":
+    def from_edges(
+        cls, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, edge_attr: Tensor | None
+    ) -> "EdgeList":
         """A given self-loop gets the weight 0, and every node a new one."""
         loops = torch.arange(x.size(0), device=x.device)
         given = (edge_index[0] != edge_index[1]).to(x.dtype)
         given = given if edge_weight is None else given * edge_weight
+        if edge_attr is not None:
+            edge_attr = (edge_attr[:, None] if edge_attr.ndim == 1 else edge_attr).to(x.dtype)
+            edge_attr = torch.cat([edge_attr, x.new_zeros(x.size(0), edge_attr.size(1))])
         return cls(
             torch.cat([edge_index[0], loops]),
             torch.cat([edge_index[1], loops]),
             torch.cat([given, x.new_ones(x.size(0))]),
             torch.cat([torch.zeros_like(given), x.new_ones(x.size(0))]),
             x.size(0),
+            edge_attr,
         )
 
     def __matmul__(self, rows: Tensor) -> Tensor:
-        return self.sum_into_targets(self.weights[:, None] * rows[self.sources])
+        weights = self.weights if self.gate is None else self.weights * self.gate
+        return self.sum_into_targets(weights[:, None] * rows[self.sources])
+
+    def gated(self, gate: Tensor) -> "EdgeList":
+        return replace(self, gate=gate)
+
+    @property
+    def mean_attributes(self) -> Tensor:
+        assert self.attributes is not None
+        return self.sum_into_targets(self.averaging.weights[:, None] * self.attributes)
 
     def sum_into_targets(self, values: Tensor) -> Tensor:
         totals = values.new_zeros((self.num_nodes, *values.shape[1:]))
@@ -70,6 +87,7 @@ class EdgeList:
         )
         shares = (logits - peaks[self.targets]).exp()
         shares = F.dropout(shares / self.sum_into_targets(shares)[self.targets], dropout_rate)
+        shares = shares if self.gate is None else shares * self.gate[:, None]
         return self.sum_into_targets(shares[:, :, None] * by_head[self.sources]).flatten(1)
 
     def targets_of(self, rows: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ _STYLE: dict[Any, Any] = {
 }
 _MAX_COLUMNS, _DPI = 4, 130
 # Our unusual resolution, in dots a metre, is how a figure of ours is known again.
-PNG_SIGNATURE = b"pHYs" + round(_DPI / 0.0254).to_bytes(4) * 2
+PNG_SIGNATURE = re.escape(b"pHYs" + round(_DPI / 0.0254).to_bytes(4) * 2)
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,9 @@ GALLERY: dict[str, tuple[str, Callable[[Runs], Figure | None], str]] = {
     "map": (
         "Map of the embeddings",
         _map,
-        "Each dot is a node or a graph (at most 3,000), placed by t-SNE. Dots that lie together "
-        "have similar embeddings; the sizes of groups and the gaps between them mean little.",
+        "Each dot is a node or a graph. t-SNE places up to 3,000, and the page adds up to 50,000 "
+        "among them. Dots that lie together have similar embeddings; the sizes of groups and the "
+        "gaps between them mean little.",
     ),
     "alignment": (
         "Alignment",

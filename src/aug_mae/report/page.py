@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from plotly.offline import get_plotlyjs
 
 from aug_mae import __version__
+from aug_mae.report.explorer import map_data
 from aug_mae.report.finished_run import FinishedRun
 from aug_mae.report.gallery import CURVES, Exhibit
 from aug_mae.summary import percent, score_rows, sources_of
@@ -21,6 +23,7 @@ def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html").render(
         version=__version__,
         names=[run.name for run in runs],
@@ -30,6 +33,8 @@ def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str
         measures=_measures(runs),
         exhibits=[(e, base64.b64encode(e.render("svg")).decode()) for e in exhibits],
         options=_options(runs),
+        maps=[map_data(run) for run in runs],
+        plotly=get_plotlyjs(),
     )
 
 

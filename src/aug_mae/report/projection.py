@@ -4,7 +4,9 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-_MIN_TSNE_ROWS, _TSNE_INPUTS = 8, 50
+from aug_mae.answers.search import nearest
+
+_MIN_TSNE_ROWS, _TSNE_INPUTS, _LANDMARKS = 8, 50, 8
 
 
 def to_plane(z: np.ndarray) -> np.ndarray:
@@ -17,6 +19,16 @@ def to_plane(z: np.ndarray) -> np.ndarray:
     tsne = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=750, random_state=0)
     points = tsne.fit_transform(axes)
     return points - points.mean(0)
+
+
+def place_among(z: np.ndarray, landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each row between the `points` of its nearest landmarks, but never out in a gap."""
+    found, cosines = nearest(z, landmarks, _LANDMARKS)
+    around = points[found]
+    gaps = np.linalg.norm(around - around[:, :1], axis=2)
+    closeness = 1 / np.sqrt((1 - cosines).clip(1e-6))
+    weights = closeness**4 * (gaps <= 3 * np.median(gaps[:, min(1, gaps.shape[1] - 1)]) + 1e-9)
+    return (around * weights[:, :, None]).sum(1) / weights.sum(1, keepdims=True)
 
 
 def circle_density(points: np.ndarray, bins: int = 360, bandwidth: float = 0.1) -> np.ndarray:

@@ -112,6 +112,9 @@ def plain(config: Namespace) -> dict[str, Any]:
         if isinstance(value, str):  # The dump would turn a column named 1e3 into a number.
             is_path = name in PATH_OPTIONS
             values["data"]["init_args"][name] = _absolute(value) if is_path else value
+        elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+            is_path = name in PATH_OPTIONS
+            values["data"]["init_args"][name] = list(map(_absolute, value)) if is_path else value
     if values.get("warm_start"):
         values["warm_start"] = _absolute(config.warm_start)
     return values

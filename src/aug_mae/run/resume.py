@@ -22,7 +22,8 @@ WHAT_WAS_TRAINED = {
     "fit": ("model", "data", "probe", "alpha", "seed_everything"),
     "finetune": ("model", "data", "probe", "seed_everything"),
 }
-_MEASURED = ("model.bypass_features", "model.smoothing_share")  # Unless they are set.
+# Measured in the data, unless they are set.
+_MEASURED = ("model.bypass_features", "model.smoothing_share", "model.edge_dim")
 _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 

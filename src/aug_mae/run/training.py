@@ -22,7 +22,7 @@ from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, first_line, require_count
-from aug_mae.inference.embedding import embeddings
+from aug_mae.inference.embedding import embeddings, warn_if_collapsed
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
 from aug_mae.methods.learner import Learner
@@ -66,6 +66,7 @@ def train(config: Namespace, data: BaseDataModule | None = None, *, record: bool
         watchers = [run.parts.alpha, run.parts.geometry, run.parts.probe]
         _fit(run, recorded_trainer(run, recorder, watchers), recorder.resumed)
         if run.trainer.is_global_zero:
+            warn_if_collapsed(embeddings(run.model, run.data))
             recorder.finish(run.model, run.data, run.parts.probe.scores | run.parts.geometry.values)
     run.folder = recorder.folder
     return run
@@ -99,10 +100,15 @@ def assemble(
         data.read_no_labels()
 
     options = config.model.clone()
-    stored = {} if saved is None else saved["hyper_parameters"]
+    options.init_args = options.get("init_args", Namespace())
+    stored = None if saved is None else saved["hyper_parameters"]
+    if warm_start:
+        stored = read_checkpoint(Path(warm_start).expanduser())["hyper_parameters"]
     for name, value in data.model_options.items():
-        if name == "in_features" or options.get(f"init_args.{name}", 0) is None:
-            options[f"init_args.{name}"] = stored.get(name, value)
+        if name == "in_features":
+            options.init_args[name] = value
+        elif options.get(f"init_args.{name}", 0) is None:
+            options.init_args[name] = value if stored is None else stored.get(name)
     if saved is not None:
         resume.require_same_features(saved, data)
     with torch.random.fork_rng([]):

@@ -1,0 +1,73 @@
+"""The rows with the largest cosines: exactly in blocks or, if they are very many, by an index."""
+
+import logging
+
+import numpy as np
+import torch
+from sklearn.preprocessing import normalize
+from tqdm import tqdm
+
+from aug_mae.arrays import main_axes
+
+log = logging.getLogger(__name__)
+
+EXACT_PAIRS = 10**10
+_BLOCK_PAIRS, _BLOCK_QUERIES, _INDEX_WIDTH, _SPARE = 2**23, 2**13, 64, 3
+
+
+def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, `count` rows of `keys` and their cosines, the largest first."""
+    count, keys = min(count, len(keys)), normalize(keys)
+    found = np.empty((len(queries), count), np.int64)
+    cosines = np.empty((len(queries), count), np.float32)
+    is_exact = len(queries) * len(keys) <= EXACT_PAIRS
+    shortlist = None if is_exact else _Shortlist(keys, _SPARE * count)
+    size = max(64, _BLOCK_PAIRS // len(keys)) if is_exact else _BLOCK_QUERIES
+    for start in tqdm(range(0, len(queries), size), "Searching", delay=5, disable=None):
+        block = slice(start, start + size)
+        asked = torch.from_numpy(normalize(queries[block]))
+        if shortlist is None:
+            cosines[block], found[block] = (asked @ torch.from_numpy(keys).T).topk(count)
+        else:
+            rows = shortlist(asked.numpy())
+            exact = (torch.from_numpy(keys[rows]) @ asked[:, :, None])[:, :, 0]
+            cosines[block], order = exact.masked_fill(torch.from_numpy(rows < 0), -2).topk(count)
+            found[block] = np.take_along_axis(rows, order.numpy(), 1)
+    return found, cosines
+
+
+class _Shortlist:
+    """An HNSW index over the keys' main axes. Gives rows, with -1 where it finds too few."""
+
+    def __init__(self, keys: np.ndarray, count: int) -> None:
+        from usearch.index import Index
+
+        log.info("Indexing %s rows. The search is approximate at this size.", f"{len(keys):,}")
+        self.count, (self.center, self.axes) = count, main_axes(keys, _INDEX_WIDTH)
+        self.index = Index(ndim=self.axes.shape[1], metric="l2sq", dtype="f32", expansion_add=40)
+        self.index.expansion_search = max(count, 40)
+        self.index.add(np.arange(len(keys)), keys @ self.axes - self.center @ self.axes)
+
+    def __call__(self, queries: np.ndarray) -> np.ndarray:
+        # Twice the first, since one query alone gets another type of answer.
+        asked = (np.vstack([queries, queries[:1]]) - self.center) @ self.axes
+        matches = self.index.search(asked, self.count)
+        is_found = np.arange(matches.keys.shape[1]) < matches.counts[:, None]
+        return np.where(is_found, matches.keys.astype(np.int64), -1)[:-1]
+
+
+def similar(
+    z: np.ndarray, sources: np.ndarray, kinds: np.ndarray | None, top: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each source's `top` nearest others of its own kind, with -1 where there are fewer."""
+    top = min(top, len(z))
+    targets, scores = np.full((len(sources), top), -1), np.zeros((len(sources), top), np.float32)
+    kinds = np.zeros(len(z), int) if kinds is None else kinds
+    for kind in np.unique(kinds[sources]):
+        members, asking = np.flatnonzero(kinds == kind), np.flatnonzero(kinds[sources] == kind)
+        found, cosines = nearest(z[sources[asking]], z[members], top + 1)
+        found = np.where(found < 0, -1, members[found])
+        others = (found == sources[asking, None]).argsort(1, stable=True)[:, :-1]
+        targets[asking, : others.shape[1]] = np.take_along_axis(found, others, 1)
+        scores[asking, : others.shape[1]] = np.take_along_axis(cosines, others, 1)
+    return targets, scores

@@ -1,0 +1,45 @@
+"""Tables that would pass for a list of edges, and whose first two columns are not the ends."""
+
+import numpy as np
+import pyarrow as pa
+
+from aug_mae.arrays import sample_rows
+from aug_mae.errors import InputError
+from aug_mae.io.numbers import is_number
+from aug_mae.io.table import Table, as_text, matches, positions_in
+
+_SAMPLED_ROWS = 100_000
+_TIME = r"1\d{9}(\d{3}|\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
+
+
+def require_ends_come_first(edges: Table, columns: list[int]) -> None:
+    """For a table with no header. The two ends of the edges share many of their values."""
+    if any(pa.types.is_nested(edges.columns[i].type) for i in columns):
+        return
+    rows = sample_rows(len(edges), _SAMPLED_ROWS)
+    first, middle, last = (as_text(edges.columns[i].take(rows)).unique() for i in columns)
+    usual = _overlap(first, middle)
+
+    is_worded = not is_number(middle).any() and not matches(last, r".*\d[.,]\d.*").all()
+    is_relation = is_worded and 3 * len(middle) <= min(len(first), len(last))
+    is_relation &= is_number(first).all() == is_number(last).all()
+    if is_relation or (len(middle) <= len(last) and _overlap(first, last) > max(0.1, 3 * usual)):
+        raise _other_ends(edges, "its middle column looks like a relation", columns, (0, 2))
+
+    is_time = matches(first, _TIME).all() and not matches(middle, _TIME).all()
+    is_numbered = is_number(first).all() and len(last) > 10
+    if _overlap(middle, last) > max(3 * usual, 0.1 if is_time else 0.5 if is_numbered else 1):
+        raise _other_ends(edges, f"its column {columns[0]} looks like times", columns, (1, 2))
+
+
+def _overlap(first: pa.Array, second: pa.Array) -> float:
+    shared = np.count_nonzero(positions_in(first, second) >= 0)
+    return shared / (len(first) + len(second) - shared)
+
+
+def _other_ends(edges: Table, cause: str, columns: list[int], ends: tuple[int, int]) -> InputError:
+    source, target = (columns[end] for end in ends)
+    return InputError(
+        f"{edges.origin} has no header, and {cause}. If so, add `source={source}` "
+        f"`target={target}`. If not, add `source={columns[0]}` `target={columns[1]}`."
+    )

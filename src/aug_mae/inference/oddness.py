@@ -1,0 +1,81 @@
+"""Odd nodes: those whose features their neighbours predict badly, and in which columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from aug_mae.arrays import Matrix, one_hot, sample_rows
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError
+from aug_mae.features.condensing import Condenser
+from aug_mae.methods import AugMAE, Method
+
+_NAMED, _BLOCK_VALUES = 3, 2**24
+
+
+class Oddness(NamedTuple):
+    """For each example an error from 0 to 2 and, if they can be named, its worst columns."""
+
+    errors: np.ndarray
+    columns: np.ndarray | None = None
+
+
+def oddness(model: Method, data: BaseDataModule) -> Oddness:
+    """A graph's error is the mean of its nodes'."""
+    if not isinstance(model, AugMAE):
+        raise InputError(f"{type(model).__name__} rebuilds no features, so it has no such error.")
+    graph, schema, columns = data.graph.to_data(), data.schema, None
+    batches = data.step_sized_batches(graph)
+    if schema is None or schema.enrichment is None or schema.enrichment.features is None:
+        x: Matrix = graph.features
+        errors = torch.cat([model.reconstruction_error(batch) for batch in batches]).numpy()
+    else:
+        x = graph.features[:, : schema.given_width(model.in_features)]
+        rebuilt = torch.cat([model.rebuild(batch)[:, : x.shape[1]] for batch in batches]).numpy()
+        # Beside a typical row's length, so that a row near the mean is not odd by its direction.
+        sizes = _squares(x) + _squares(rebuilt) + _squares(x).mean()
+        misses = np.subtract(x, rebuilt, out=rebuilt)
+        errors = _squares(misses) / sizes.clip(1e-12)
+        columns = _worst_columns(misses, schema.enrichment.features, schema.sources)
+    errors = _with_lone_nodes_ranked(errors, x, graph.degrees == 0)
+    if graph.level == "node":
+        return Oddness(errors, columns)
+    return Oddness(
+        np.add.reduceat(errors, graph.offsets[:-1]) / np.diff(graph.offsets).astype("f4")
+    )
+
+
+def _squares(rows: Matrix) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else (rows**2).sum(1)
+
+
+def _with_lone_nodes_ranked(errors: np.ndarray, x: Matrix, is_lone: np.ndarray) -> np.ndarray:
+    """A node with no neighbour ranks among the errors as it does by its distance from the mean."""
+    if is_lone.any() and not is_lone.all():
+        distances = _squares(x) - 2 * (x @ x.mean(0))
+        ranked = np.sort(distances)
+        ends = [ranked.searchsorted(distances[is_lone], side) for side in ("left", "right")]
+        places = (np.mean(ends, axis=0) / len(ranked) * (~is_lone).sum()).astype(int)
+        errors[is_lone] = np.sort(errors[~is_lone])[places]
+    return errors
+
+
+def _worst_columns(misses: np.ndarray, condenser: Condenser, sources: list[str]) -> np.ndarray:
+    """Up to three, by how many times its usual miss each column's is."""
+    names, codes = np.unique(sources, return_inverse=True)
+    members = one_hot(codes, len(names))
+
+    def by_column(rows: np.ndarray) -> np.ndarray:
+        return np.square(condenser.in_columns(rows)) @ members
+
+    step = max(1, _BLOCK_VALUES // len(sources))
+    usual = by_column(misses[sample_rows(len(misses), max(step, 1000))]).mean(0)
+    usual += 0.1 * usual.mean() + 1e-12
+    found = []
+    for start in range(0, len(misses), step):
+        ratios = torch.from_numpy(by_column(misses[start : start + step]) / usual)
+        values, columns = (part.numpy() for part in ratios.topk(min(_NAMED, len(names))))
+        is_bad = values >= values[:, :1] / 2
+        found += ["; ".join(names[row[bad]]) for row, bad in zip(columns, is_bad, strict=True)]
+    return np.array(found, object)

@@ -1,0 +1,107 @@
+"""The graph formats that networkx reads, each with a check that it read the whole file."""
+
+import io
+import json
+import re
+import warnings
+from collections import Counter
+
+import networkx as nx
+
+from aug_mae.errors import InputError
+from aug_mae.io.table import listed
+
+
+def read_graphml(content: bytes, origin: str) -> nx.Graph:
+    reader = nx.GraphMLReader(force_multigraph=True, edge_key_type=str)
+    root = f'<graphml xmlns="{reader.NS_GRAPHML}">'.encode()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Ports and keys with no type.
+        graphs = list(reader(path=io.BytesIO(content.lstrip().replace(b"<graphml>", root, 1))))
+        keys, defaults = reader.find_graphml_keys(reader.xml)
+    if len(graphs) != 1:
+        raise InputError(f"{origin} holds {len(graphs)} GraphML graphs. Export one, as GraphML.")
+    graph = graphs[0]
+    ids = Counter(node.get("id") for node in reader.xml.iterfind(".//{*}node"))
+    if repeated := [name for name, count in ids.items() if count > 1]:
+        raise InputError(f"{origin} repeats the node ids {listed(repeated)}. Keep one of each.")
+    if len(graph.edges) != len(reader.xml.findall(".//{*}edge")) or ids.keys() - graph.nodes:
+        is_nested = len(reader.xml.findall(".//{*}graph")) > 1
+        cause = "graphs nested inside its nodes" if is_nested else "edges that share an id"
+        raise InputError(f"{origin} has {cause}, which networkx drops. Export it without them.")
+    for key, value in defaults.items():
+        for part in ("node", "edge") if keys[key]["for"] in ("all", None) else ():
+            graph.graph[f"{part}_default"].setdefault(keys[key]["name"], value)
+    return graph
+
+
+def read_gexf(content: bytes, origin: str) -> nx.Graph:
+    return nx.read_gexf(io.BytesIO(content.lstrip()))
+
+
+def read_gml(text: bytes, origin: str) -> nx.Graph:
+    # Many files repeat an edge and do not say so.
+    lines = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text.decode(), count=1)
+    graph = nx.parse_gml(lines, label=None)
+    labels = dict(graph.nodes(data="label"))
+    if None in labels.values() or len(set(map(str, labels.values()))) < len(graph):
+        return graph
+    for _, attributes in graph.nodes(data=True):
+        del attributes["label"]
+    return nx.relabel_nodes(graph, labels)
+
+
+def read_pajek(text: bytes, origin: str) -> nx.Graph:
+    lines = [line.strip() for line in text.decode().splitlines()]
+    lines = [line for line in lines if line and not line.startswith("%")]
+    sections = [line.lower().split() for line in lines if line.startswith("*")]
+    if odd := [s[0] for s in sections if not re.fullmatch(_PAJEK_SECTIONS, s[0])]:
+        raise InputError(f"networkx misreads Pajek's {odd[0]}, which {origin} has. Save it as GML.")
+    graph = nx.parse_pajek(lines)
+    declared = next(int(section[1]) for section in sections if section[0] == "*vertices")
+    if len(graph) != declared or any(name.startswith("*") for name in graph):
+        raise InputError(
+            f"{origin} declares {declared} Pajek vertices, and networkx finds {len(graph)}. "
+            "Give each a line and a label of its own, and keep one relation."
+        )
+    for _, attributes in graph.nodes(data=True):
+        attributes.clear()  # Pajek's are all for drawing.
+    return graph
+
+
+_PAJEK_SECTIONS = r"\*(network|vertices|edges|arcs|matrix)"
+
+
+def read_node_link(text: bytes, origin: str) -> nx.Graph:
+    stored = json.loads(text)
+    if not isinstance(stored, dict) or "nodes" not in stored:
+        raise ValueError("it has no nodes")
+    stored["multigraph"] = True
+    graph = nx.node_link_graph(stored, edges="links" if "links" in stored else "edges")
+    if len(graph) != len(stored["nodes"]):
+        raise ValueError(f"it lists {len(stored['nodes'])} nodes, and names {len(graph)} ids")
+    return graph
+
+
+def read_edge_dictionaries(text: bytes, origin: str) -> nx.Graph:
+    return nx.parse_edgelist(text.decode().splitlines(), create_using=nx.MultiDiGraph)
+
+
+def read_adjacency_list(text: bytes, origin: str) -> nx.Graph:
+    lines = [line for line in text.decode().splitlines() if line.strip() and line[0] != "#"]
+    mark = next((mark for mark in "\t,;" if any(mark in line for line in lines[:200])), " ")
+    rows = ("\0".join(filter(None, map(str.strip, line.split(mark)))) for line in lines)
+    return nx.parse_adjlist(rows, comments="\n", delimiter="\0", create_using=nx.MultiDiGraph)
+
+
+def read_sif(text: bytes, origin: str) -> nx.Graph:
+    """Cytoscape's lines of a node, a relation and any number of targets."""
+    graph = nx.MultiDiGraph()
+    for line in filter(str.strip, text.decode().splitlines()):
+        cells = map(str.strip, line.split("\t" if b"\t" in text[: 2**16] else None))
+        source, *others = filter(None, cells)
+        if len(others) == 1:
+            raise ValueError(f"the line {line[:40]!r} has no target")
+        graph.add_node(source)
+        graph.add_edges_from((source, target, {"relation": others[0]}) for target in others[1:])
+    return graph

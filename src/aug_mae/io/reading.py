@@ -1,0 +1,45 @@
+"""The options that say how a user's files are written."""
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aug_mae.errors import InputError, require_choice
+
+Decimal = Literal[".", ","]
+Shape = Literal["edges", "matrix", "adjlist", "sif"]
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Each option is found from the file if it is None.
+
+    Attributes:
+        marks: Each column's decimal mark. Reading fills it in, and falls back on it when in doubt.
+    """
+
+    header: bool | None = None
+    decimal: Decimal | None = None
+    sep: str | None = None
+    encoding: str | None = None
+    shape: Shape | None = None
+    marks: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_choice("`decimal`", self.decimal or ".", Decimal)
+        require_choice("`shape`", self.shape or "edges", Shape)
+        mark = self.delimiter
+        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
+            raise InputError(f"`sep` must be one ASCII character, tab or space, got {self.sep!r}")
+        try:
+            codecs.encode("", self.encoding or "utf-8").hex()
+        except (LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"`encoding` {self.encoding!r} is unknown. Use a name such as utf-8 or cp1251."
+            ) from error
+
+    @property
+    def delimiter(self) -> str | None:
+        return _SEPARATOR_NAMES.get(self.sep or "", self.sep)

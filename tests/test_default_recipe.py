@@ -1,0 +1,127 @@
+"""The default's inputs and encoder, the fair probe, and the cheap references."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import StandardScaler, normalize
+from torch_geometric.nn import SimpleConv
+from torch_geometric.utils import remove_self_loops
+
+from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
+from aug_mae.evaluation.fair_probe import fit_probe
+from aug_mae.evaluation.references import node_references
+from aug_mae.features import patterns, spectral
+from aug_mae.graph import build_adjacency
+from aug_mae.nn.layerwise import layerwise_forward
+from aug_mae.summary import verdict
+from support import awkward_data, community_edges, community_graph
+
+
+@pytest.mark.parametrize("aggregation", ["mean", "sum"])
+def test_hops_keeps_a_node_apart_from_its_neighbours(aggregation):
+    data = awkward_data()
+    options = {"hidden_dim": 24, "aggregation": aggregation, "bypass_features": 4}
+    encoder = AugMAE(40, encoder="hops", **options).encoder.double().eval()
+    own, *hops = encoder.layers
+    blocks = [own.finish(data.x[:, :36] @ own.weight + own.bias)]
+    for hop in hops:
+        around = SimpleConv(aggregation)(blocks[-1], remove_self_loops(data.edge_index)[0])
+        blocks.append(hop.finish(around @ hop.weight + hop.bias))
+    expected = torch.cat([*blocks, data.x[:, 36:]], 1)
+    torch.testing.assert_close(encoder(data.x, data.edge_index), expected)
+    torch.testing.assert_close(
+        layerwise_forward(encoder, data.x, data.edge_index, None, 50), expected
+    )
+
+
+def test_the_quick_eigenvectors_span_the_exact_ones():
+    matrix = spectral.regularised(community_graph(nodes=900, communities=6).adjacency)
+    values, vectors = spectral.leading_eigenvectors(matrix, 6)
+    exact_values, exact = np.linalg.eigh(matrix.toarray())
+    np.testing.assert_allclose(values, exact_values[:-7:-1], atol=1e-3)
+    assert np.linalg.svd(vectors.T @ exact[:, -6:])[1].min() > 0.999
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_patterns_tell_nodes_apart_as_networkx_s_hashes_do(seed):
+    graph = nx.random_labeled_tree(40, seed=seed)
+    kinds = np.random.default_rng(seed).integers(2, size=40)
+    nx.set_node_attributes(graph, dict(enumerate(kinds)), "kind")
+    theirs = nx.weisfeiler_lehman_subgraph_hashes(graph, node_attr="kind", iterations=2)
+    ours = patterns.node_patterns(np.eye(2)[kinds], nx.to_scipy_sparse_array(graph), 2)[2]
+    assert (
+        pd.factorize(ours)[0].tolist()
+        == pd.factorize(np.array([theirs[n][1] for n in graph]))[0].tolist()
+    )
+
+
+def test_the_references_follow_their_formulas():
+    graph = community_graph(features=5)
+    found = dict(node_references(graph.features, graph.adjacency, np.arange(120)))
+    x, edges = StandardScaler().fit_transform(graph.features), graph.adjacency.toarray() * 1.0
+    mean, looped = normalize(edges, "l1"), edges + np.eye(120)
+    symmetric = looped / np.sqrt(np.outer(looped.sum(1), looped.sum(1)))
+    np.testing.assert_allclose(found["hops"], np.hstack([x, mean @ x, mean @ mean @ x]), atol=1e-5)
+    np.testing.assert_allclose(found["propagated"], symmetric @ symmetric @ x, atol=1e-5)
+    np.testing.assert_allclose(found["degrees"][:, 0], np.log1p(edges.sum(1)), atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6, np.geomspace(1e-2, 1e2, 16)])
+def test_the_probe_does_not_depend_on_scale(scale):
+    graph, (train, val, test) = community_graph(noise=1.5), np.split(np.arange(120), 3)
+
+    def accuracy(z):
+        probe = fit_probe(z, graph.labels, train, val)
+        return probe.scores(z[test], graph.labels[test])["accuracy"]
+
+    assert accuracy(graph.features * scale + scale) == pytest.approx(
+        accuracy(graph.features), abs=0.06
+    )
+    assert accuracy(graph.features) > 0.7
+
+
+def test_a_loss_to_the_reference_is_said():
+    scores = {"val/accuracy": 0.7, "test/accuracy": 0.6, "test/reference_accuracy": 0.65}
+    scores |= {f"val/reference_{name}accuracy": 0.8 for name in ("", "hops_")}
+    assert "'hops'. It beats these embeddings by 5.0 points" in verdict(scores)[0]
+
+
+def test_a_node_s_own_features_survive_neighbours_that_differ():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=300)
+    x = np.eye(3)[labels] @ rng.normal(size=(3, 10)) + rng.normal(size=(300, 10))
+    adjacency = build_adjacency(*rng.integers(300, size=(2, 3000)), 300, undirected=True)
+    z = GraphEmbedder(epochs=20).fit_transform(adjacency, features=x)
+    ours, raw = (cross_val_score(LogisticRegression(), m, labels).mean() for m in (z, x))
+    assert ours > raw - 0.03
+
+
+def test_positions_carry_over_to_a_grown_graph_and_not_to_another():
+    def edges(size, seed=0):
+        return pd.DataFrame(np.transpose(community_edges(size, 5, mixing=0.1, seed=seed)))
+
+    whole = edges(700)
+    embedder = GraphEmbedder(epochs=5).set_output(transform="pandas")
+    before = embedder.fit_transform(whole[(whole < 650).all(axis=1)])
+    after = embedder.transform(whole)
+    probe = LogisticRegression().fit(before, before.index % 5)
+    new = after[after.index >= 650]
+    assert probe.score(new, new.index % 5) > 0.9
+    with pytest.raises(AugMAEError, match="do not carry over"):
+        embedder.transform(edges(700, seed=1))
+
+
+def test_held_out_edges_leave_no_trace_in_the_features():
+    edges = pd.DataFrame(np.transpose(community_edges(90, 3)), columns=["from", "to"])
+    edges.to_csv("edges.csv", index=False)
+    held = FileDataModule("edges.csv", enrich=True, holdout_edges=0.2).graph
+    pairs = held.ids[np.transpose(sp.triu(held.adjacency).nonzero())]
+    pd.DataFrame(pairs, columns=["from", "to"]).to_csv("kept.csv", index=False)
+    np.testing.assert_allclose(
+        held.features, FileDataModule("kept.csv", enrich=True).graph.features
+    )

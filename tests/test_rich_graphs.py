@@ -1,0 +1,282 @@
+"""Kinds of node, edge attributes, text, tags, dates and DataFrames."""
+
+import copy
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+import torch
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
+from torch_geometric.data import Data, HeteroData
+
+from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder, NodeDataModule
+from aug_mae.features.columns import ColumnSchema
+from aug_mae.features.storing import from_plain, to_plain
+from aug_mae.nn.layerwise import layerwise_forward
+from support import EXAMPLES, awkward_data, community_graph, pyg_graph, trainer
+from test_encoding import reader
+from test_estimator import small
+from test_reading_files import dense, load
+
+RATINGS = pd.DataFrame(
+    {"userId": [1, 1, 2, 2, 3, 4], "movieId": [1, 2, 1, 3, 2, 3], "rating": [5, 1, 4, 2, 3, 5]}
+)
+MOVIES = pd.DataFrame({"movieId": [3, 1, 2, 9], "genres": ["A|B", "A", "B|C", "C|A"]})
+USERS = pd.DataFrame({"userId": [1, 2, 3, 4], "age": [20, 35, 41, 28]})
+
+
+def write(**frames):
+    for name, frame in frames.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    return [f"{name}.csv" for name in frames]
+
+
+def named_edges(graph):
+    ids, _, kinds = graph.examples()
+    pairs = zip(*sp.triu(graph.adjacency).nonzero(), strict=True)
+    return {frozenset(f"{kinds[node]} {ids[node]}" for node in pair) for pair in pairs}
+
+
+@pytest.mark.parametrize(
+    ("tables", "options"),
+    [
+        ({}, {"bipartite": True}),
+        ({"movies": MOVIES}, {"bipartite": True}),
+        ({"movies": MOVIES, "users": USERS}, {}),
+        ({"films": MOVIES, "users": USERS.rename(columns={"userId": "id"})}, {"bipartite": True}),
+    ],
+)
+def test_user_1_is_not_film_1(tables, options):
+    edges, *nodes = write(ratings=RATINGS, **tables)
+    graph = FileDataModule(edges, nodes, **options).graph
+    assert named_edges(graph) == {
+        frozenset((f"user {u}", f"movie {m}")) for u, m, _ in RATINGS.values
+    }
+    assert graph.num_nodes == 7 + bool(tables)
+
+
+def test_each_kind_has_columns_of_its_own():
+    nodes = "id,kind,size\na,town,100\nb,town,300\nc,lake,1\nd,lake,3\n"
+    graph = load("from,to\na,c\nb,d\n", nodes, type="kind")
+    assert graph.examples().kinds.tolist() == ["town", "town", "lake", "lake"]
+    lake, town = np.sign(dense(graph.features)[:, :2]).T
+    assert (town.tolist(), lake.tolist()) == ([-1, 1, 0, 0], [0, 0, -1, 1])
+
+
+def test_kinds_reach_the_output_and_a_checkpoint_remembers_them(cli):
+    files = "--edges", *write(ratings=RATINGS), "--nodes", *write(movies=MOVIES)
+    options = "--bipartite", "--edge_features=rating", "--epochs=2", "--dim=4", "--run_dir=run"
+    cli("embed", *files, *options, "--out=z.csv")
+    z = pd.read_csv("z.csv")
+    assert z[["type", "id"]].values.tolist() == [
+        *(["user", i] for i in (1, 2, 3, 4)),
+        *(["movie", i] for i in (3, 1, 2, 9)),
+    ]
+    cli("embed", *files, "--checkpoint=run/checkpoints/last.ckpt", "--out=again.csv")
+    for _ in range(2):  # The second time replaces the first's file.
+        cli("predict", "--ckpt_path=run/checkpoints/last.ckpt")
+    for other in ("again.csv", "run/embeddings.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(other), z)
+    loaded = GraphEmbedder.load("run/checkpoints/last.ckpt")
+    np.testing.assert_allclose(loaded.transform(RATINGS, features=MOVIES), z.iloc[:, 2:], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("tables", "options", "message"),
+    [
+        ({"a": MOVIES.add_prefix("x"), "b": USERS.add_prefix("y")}, {}, "share ids"),
+        ({"n": pd.DataFrame({"id": [7, 8]})}, {"bipartite": True}, "Cannot tell which end"),
+        ({"movies": MOVIES}, {"type": "kind"}, "no column 'kind'"),
+        ({}, {"type": "kind"}, "Add `nodes`"),
+        ({}, {"edge_features": ["ratng"]}, "Did you mean rating"),
+        ({"movies": MOVIES}, {"text": ["plot"]}, "no column 'plot'"),
+    ],
+)
+def test_a_wrong_column_or_kind_is_named(tables, options, message):
+    edges, *nodes = write(ratings=RATINGS, **tables)
+    with pytest.raises(AugMAEError, match=message):
+        FileDataModule(edges, nodes, **options).load()
+
+
+def test_hetero_data_gives_each_node_a_row_under_its_type():
+    data = HeteroData()
+    data["user"].num_nodes, data["film"].x = 3, torch.randn(4, 5)
+    data["user", "likes", "film"].edge_index = torch.tensor([[0, 1], [0, 3]])
+    data["user", "hates", "film"].edge_index = torch.tensor([[2, 0], [1, 2]])
+    embedder = small().set_output(transform="pandas")
+    z = embedder.fit_transform(data)
+    assert z.index.tolist() == [("user", i) for i in range(3)] + [("film", i) for i in range(4)]
+    swapped = copy.deepcopy(data)
+    for one, other in (("likes", "hates"), ("hates", "likes")):
+        swapped[one].edge_index = data[other].edge_index
+    assert not np.allclose(embedder.transform(swapped), z, atol=1e-3)
+    data["likes"].edge_index = torch.tensor([[3], [0]])
+    with pytest.raises(AugMAEError, match="names nodes that its types do not have"):
+        small().fit(data)
+
+
+# Edge attributes
+
+
+def ring(bonds):
+    ends = torch.tensor([[*range(6)], [*range(1, 6), 0]])
+    kinds = torch.eye(2)[bonds].repeat(2, 1)
+    return Data(torch.ones(6, 1), torch.cat([ends, ends.flip(0)], 1), kinds)
+
+
+def test_benzene_is_not_cyclohexane():
+    z = small().fit_transform([ring([0] * 6), ring([0, 1] * 3), ring([1, 0] * 3)])
+    np.testing.assert_allclose(z[1], z[2], atol=1e-5)
+    assert np.abs(z[0] - z[1]).max() > 0.01
+
+
+def test_repeated_and_reversed_rows_share_the_mean_of_their_attributes():
+    graph = load("from,to,kind\na,b,x\nb,a,y\nb,c,y\nc,c,x\n", edge_features=["kind"])
+    found = {
+        tuple(e): a
+        for e, a in zip(graph.edge_index.T.tolist(), graph.edge_attr.tolist(), strict=True)
+    }
+    assert found == {(0, 1): [0.5, 0.5], (1, 0): [0.5, 0.5], (1, 2): [0, 1], (2, 1): [0, 1]}
+
+
+@pytest.mark.parametrize("encoder", ["gat", "gcn", "gin", "hops"])
+def test_every_route_through_an_encoder_reads_the_attributes_alike(encoder):
+    data = awkward_data()
+    data.edge_attr = torch.randn(data.num_edges, 3, dtype=torch.float64)
+    model = AugMAE(40, encoder=encoder, hidden_dim=8, edge_dim=3).double().eval()
+    inputs = data.x, data.edge_index, None, data.edge_attr
+    z = model.embed(data)
+    in_blocks = layerwise_forward(model.encoder, *inputs[:3], 50, edge_attr=data.edge_attr)
+    torch.testing.assert_close(in_blocks, z)
+    torch.testing.assert_close(torch.export.export(model.encoder, inputs).module()(*inputs), z)
+    with pytest.raises(AugMAEError, match="reads 3 attributes of each edge"):
+        model.encoder(data.x, data.edge_index)
+
+
+def test_a_layer_follows_its_formula():
+    data = awkward_data()
+    attributes = torch.randn(data.num_edges, 3, dtype=torch.float64)
+    encoder = AugMAE(40, encoder="hops", hidden_dim=12, num_layers=1, edge_dim=3).encoder
+    own, hop = encoder.double().eval().layers
+    h = own.finish(data.x @ own.weight + own.bias)
+    (sources, targets), reading = data.edge_index, hop.edge_reader
+    messages = (1 + attributes @ reading.gate)[:, None] * (h @ hop.weight)[sources]
+    messages = messages + reading.summary(attributes)
+    means = [messages[(targets == n) & (sources != n)].mean(0).nan_to_num() for n in range(30)]
+    expected = torch.cat([h, hop.finish(torch.stack(means) + hop.bias)], 1)
+    torch.testing.assert_close(encoder(data.x, data.edge_index, None, attributes), expected)
+
+
+def test_attributes_that_a_model_ignores_get_a_warning(caplog):
+    data = pyg_graph()
+    data.edge_attr = torch.randn(data.num_edges, 2)
+    trainer(1).fit(AugMAE(16, hidden_dim=8), datamodule=NodeDataModule(dataset=data))
+    assert "ignores edge_attr. Set `edge_dim`" in caplog.text
+
+
+# Text, tags and dates
+
+PROSE = [f"a tale of {a} and {b} told at length" for a in ("cats", "rain", "ships") for b in "xyz"]
+
+
+def stored(**columns):
+    return from_plain(ColumnSchema, to_plain(ColumnSchema.fit(reader(**columns))))
+
+
+def test_free_text_is_tf_idf_and_names_stay_out():
+    schema = stored(story=PROSE, full_name=PROSE, title=PROSE)
+    assert schema.names == ["story"]
+    expected = TfidfVectorizer(sublinear_tf=True).fit(PROSE).transform(["cats cats tale", "new"])
+    (found,) = schema(reader(story=["cats cats tale", "new"]))
+    np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
+    assert ColumnSchema.fit(reader(title=PROSE), frozenset(["title"])).names == ["title"]
+
+
+@pytest.mark.parametrize("separator", ["|", "; ", ", "])
+def test_tags_get_a_column_each(separator):
+    tags = [["a", "b"], ["b"], ["c", "a"], [], ["b", "c", "a"], ["b", "a"]]
+    cells = [separator.join(own) for own in tags]
+    (found,) = stored(genres=cells)(reader(genres=cells))
+    expected = normalize(MultiLabelBinarizer().fit_transform(tags))
+    np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%d-%b-%Y", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%Y/%m/%d", "%B %d, %Y", "%Y-%m-%dT%H:%M"],
+)
+def test_dates_give_the_same_however_they_are_written(form):
+    days = pd.to_datetime(["1995-01-01", "1995-07-02", "2003-04-25", "1999-12-31"])
+
+    def encoded(form):
+        cells = [*days.strftime(form), ""]
+        return stored(day=cells)(reader(day=cells))[0]
+
+    np.testing.assert_allclose(encoded(form), encoded("%Y-%m-%d"), atol=1e-6)
+    time, _, cosine = encoded(form).T
+    assert time[:4].argsort().tolist() == days.argsort().tolist()
+    np.testing.assert_allclose(cosine[[0, 1, 3, 4]], [0.5, -0.5, 0.5, 0], atol=0.01)
+
+
+def test_a_day_that_may_be_a_month_is_not_guessed(caplog):
+    cells = ["01/02/2001", "02/01/2001", "03/04/2005"]
+    first, second, third = stored(day=cells)(reader(day=cells))[0].tolist()
+    assert first == second != third
+    assert "Only the year counts" in caplog.text
+
+
+# DataFrames
+
+EDGES, NODES = (pd.read_csv(EXAMPLES / name) for name in ("edges.csv", "nodes.csv"))
+
+
+def test_frames_give_what_their_files_give(cli):
+    files = ["--edges", EXAMPLES / "edges.csv", "--nodes", EXAMPLES / "nodes.csv"]
+    options = ["--dim=8", "--epochs=2", "--ignore=workshop", "--edge_features=hours"]
+    cli("embed", *files, *options, "--out=z.csv")
+    expected = pd.read_csv("z.csv", index_col=0)
+    embedder = small(ignore="workshop", edge_features=["hours"]).set_output(transform="pandas")
+    for edges, nodes in (
+        (EDGES, NODES),
+        (EDGES[::-1], NODES.sample(frac=1, random_state=0).set_index("tool")),
+        (pl.read_csv(EXAMPLES / "edges.csv"), pl.read_csv(EXAMPLES / "nodes.csv")),
+    ):
+        z = clone(embedder).fit_transform(edges, features=nodes)
+        pd.testing.assert_frame_equal(z.loc[expected.index], expected, check_dtype=False, atol=1e-5)
+    assert embedder.fit(EDGES, features=NODES).get_feature_names_out().tolist() == list(expected)
+    with pytest.raises(AugMAEError, match="as features="):
+        embedder.fit(EDGES, NODES)
+
+
+@pytest.mark.parametrize("kind", ["scipy", "networkx", "edges"])
+def test_a_frame_s_rows_go_to_the_nodes_that_its_index_names(kind):
+    source = community_graph(features=4)
+    graph = {
+        "scipy": source.adjacency,
+        "networkx": nx.from_scipy_sparse_array(source.adjacency),
+        "edges": pd.DataFrame(source.edge_index.T),
+    }[kind]
+    frame, embedder = pd.DataFrame(source.features), small().set_output(transform="pandas")
+    z = embedder.fit_transform(graph, features=frame)
+    assert z.index.tolist() == list(range(120))
+    shuffled = embedder.transform(graph, features=frame.sample(frac=1, random_state=0))
+    pd.testing.assert_frame_equal(shuffled.sort_index(), z)
+
+
+def test_seeds_of_numpy_or_none():
+    def embedded(seed):
+        return small(random_state=seed, epochs=1).fit_transform(EDGES)
+
+    np.testing.assert_array_equal(embedded(np.int64(3)), embedded(3))
+    for make in (np.random.RandomState, np.random.default_rng):
+        np.testing.assert_array_equal(embedded(make(3)), embedded(make(3)))
+    assert not np.array_equal(embedded(None), embedded(None))
+    small(random_state=np.random.RandomState(0), epochs=1).fit(EDGES).save("model.ckpt")
+    assert Path("model.ckpt").exists()
+    assert GraphEmbedder.load("model.ckpt").transform(EDGES).shape[1] == 8
