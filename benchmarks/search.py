@@ -7,16 +7,32 @@ The test split is never scored. Each line of the log holds the whole recipe as i
 
 import argparse
 import json
+import time
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from aug_mae import recipes
+from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.errors import AugMAEError
 from aug_mae.run.config import configure
 from aug_mae.run.training import Run, quieten_lightning, train
+from aug_mae.splits import NO_SPLIT, TEST
 
 LOG = Path(__file__).parent / "searches.jsonl"
 FIRST_SEED = 100  # Reported scores come from other seeds.
+
+
+def spare_accuracy(run: Run) -> dict[str, float]:
+    """On the labelled nodes that are in no part of the split, which outnumber the validation's."""
+    graph = run.data.graph
+    if graph.split is None or not (spare := (graph.split == NO_SPLIT) & (graph.labels >= 0)).any():
+        return {}
+    split = np.select([spare, graph.split == TEST], [TEST, NO_SPLIT], graph.split)
+    data = MemoryDataModule(graph.with_split(split), seed=run.data.seed)
+    scores = run.parts.probe.score(run.model, data, ("val", "test"), baselines=False)
+    return {"spare/accuracy": scores["test/accuracy"]}
 
 
 def try_settings(recipe: Path, changes: list[str], seed: int) -> Run:
@@ -49,7 +65,9 @@ def main() -> None:
     for setting, seed in product(options.settings, seeds):
         changes = [*options.common.split(), *setting.split()]
         try:
-            scores = try_settings(path, changes, seed).parts.probe.scores
+            start, run = time.process_time(), try_settings(path, changes, seed)
+            scores = run.parts.probe.scores | {"seconds": round(time.process_time() - start)}
+            scores |= spare_accuracy(run)
         except AugMAEError as error:
             scores = {"error": str(error)}
         line = {"log": options.recipe.replace("/", "-"), "seed": seed, **scores}

@@ -41,6 +41,10 @@ class Mask:
     def visible(self) -> Tensor:
         return self.is_visible.nonzero().squeeze(1)
 
+    def reversed(self) -> "Mask":
+        """The same values, through which a gradient changes its sign."""
+        return Mask(2 * self.values.detach() - self.values)
+
     def hidden(self, among_first: int) -> Tensor:
         return self.values.detach()[:among_first].nonzero().squeeze(1)
 

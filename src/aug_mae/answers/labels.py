@@ -50,7 +50,7 @@ def predict_labels(z: np.ndarray, labels: np.ndarray, seed: int) -> Predictions:
 
 def _predict(probe: FittedProbe, z: np.ndarray, labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind == "f":
-        return probe.model.predict(probe.inputs(z))
+        return probe.model.predict(probe.inputs(z)).clip(*probe.label_range)
     probabilities = np.zeros((len(z), labels.max() + 1), np.float32)
     probabilities[:, probe.model.classes_] = probe.model.predict_proba(probe.inputs(z))
     return probabilities

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
@@ -27,6 +28,7 @@ class FittedProbe:
     center: np.ndarray | None
     scale: np.ndarray
     model: Any
+    label_range: tuple[float, float] = (-np.inf, np.inf)
 
     def inputs(self, z: Matrix) -> Matrix:
         return (
@@ -39,7 +41,9 @@ class FittedProbe:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
+            warnings.simplefilter("ignore", LinAlgWarning)  # Validation passes over such a fit.
             self.model.fit(self.inputs(z), labels)
+        self.label_range = labels.min(), labels.max()
         return self
 
     def scores(self, z: Matrix, labels: np.ndarray) -> dict[str, float]:
@@ -47,6 +51,7 @@ class FittedProbe:
         x = self.inputs(z)
         predicted = self.model.predict(x)
         if labels.dtype.kind == "f":
+            predicted = predicted.clip(*self.label_range)
             error = mean_absolute_error(labels, predicted)
             return {"r2": float(r2_score(labels, predicted)), "mean_error": float(error)}
         scores = {"accuracy": float(np.mean(predicted == labels))}

@@ -19,6 +19,7 @@ from aug_mae.ops.rows import Linear
 from aug_mae.seeding import seeded
 
 Distance = Literal["cosine", "squared"]
+Ratio = Literal["probability", "mask"]
 
 
 class AugMAE(Method):
@@ -43,6 +44,10 @@ class AugMAE(Method):
         generator_lr: Its learning rate.
         generator_weight_decay: Its weight decay, if not `weight_decay`.
         ratio_weight: Weight of the penalty on the generator's mask rate (lambda 1).
+        ratio_of: What that rate is: the generator's mean probability, or the share of the nodes
+            that the mask hid, as on the poster.
+        joint_update: Train both players in one pass, with the gradient reversed at the mask, in
+            place of the paper's two passes. One optimiser then serves both.
         gumbel_temperature: Temperature of the mask's relaxation (tau).
         uniformity_weight: Weight of the regulariser (lambda 2). Zero turns it off.
         uniformity_temperature: Sharpness of its kernel (t).
@@ -68,6 +73,8 @@ class AugMAE(Method):
         generator_lr: float = 1e-4,
         generator_weight_decay: float | None = None,
         ratio_weight: float = 1.0,
+        ratio_of: Ratio = "probability",
+        joint_update: bool = False,
         gumbel_temperature: float = 1.0,
         uniformity_weight: float = 5e-3,
         uniformity_temperature: float = 2.0,
@@ -85,6 +92,7 @@ class AugMAE(Method):
         require_range("generator_lr", generator_lr, 0, ends="(]")
         require_range("generator_weight_decay", generator_weight_decay or 0, 0)
         require_range("ratio_weight", ratio_weight, 0)
+        require_choice("ratio_of", ratio_of, Ratio)
         require_range("gumbel_temperature", gumbel_temperature, 0, ends="(]")
         require_range("uniformity_weight", uniformity_weight, 0)
         require_range("uniformity_temperature", uniformity_temperature, 0, ends="(]")
@@ -103,6 +111,7 @@ class AugMAE(Method):
         self.uniformity_weight, self.uniformity_samples = uniformity_weight, uniformity_samples
         self.uniformity_temperature = uniformity_temperature
         self.distance, self.visible_weight = distance, visible_weight
+        self.ratio_of, self.joint_update = ratio_of, joint_update
         self.alpha = 0.5 if adversarial else 0.0
 
         is_built_in = isinstance(self.encoder, Stack)
@@ -122,7 +131,7 @@ class AugMAE(Method):
 
         self.generator: MaskGenerator | None = None
         if adversarial:
-            self.automatic_optimization = False
+            self.automatic_optimization &= joint_update
             generator = layer_type if generator is None else generator
             if isinstance(generator, str):
                 width, depth = (
@@ -150,12 +159,15 @@ class AugMAE(Method):
         autoencoder = (p for n, p in self.named_parameters() if not n.startswith("generator."))
         decay = self.generator_weight_decay
         decay = self.hparams["weight_decay"] if decay is None else decay
+        if self.joint_update:
+            own = {"params": self.generator.parameters(), "lr": self.generator_lr}
+            return [self.scheduled_optimizer(autoencoder, own | {"weight_decay": decay})]
         generator = self.adam(self.generator.parameters(), self.generator_lr, decay)
         return [self.scheduled_optimizer(autoencoder), {"optimizer": generator}]
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
         graph = self.prepare(batch)
-        if self.generator is None:
+        if self.generator is None or self.joint_update:
             return self.minimise(self.autoencoder_terms(graph))
         autoencoder, generator = self.trainer.optimizers
 
@@ -172,18 +184,27 @@ class AugMAE(Method):
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
         reconstruction = self.reconstruction_loss(graph, mask, self.encode_masked(graph, mask))
-        return self.ratio_weight * losses.ratio_penalty(adversarial) - reconstruction
+        return self.ratio_loss(mask, adversarial) - reconstruction
+
+    def ratio_loss(self, mask: Mask, adversarial: Tensor) -> Tensor:
+        rates = mask.values if self.ratio_of == "mask" else adversarial
+        return self.ratio_weight * losses.ratio_penalty(rates)
 
     def autoencoder_terms(self, graph: Data) -> dict[str, Tensor]:
         """The autoencoder's loss under `train/loss`, with its parts and the mask's statistics."""
-        with torch.no_grad():
-            mask, adversarial = self.draw_mask(graph)
+        is_joint = self.joint_update and self.generator is not None
+        with torch.set_grad_enabled(is_joint and torch.is_grad_enabled()):
+            drawn, adversarial = self.draw_mask(graph)
+        mask = drawn.reversed() if is_joint else drawn
         z = self.encode_masked(graph, mask)
         loss = self.reconstruction_loss(graph, mask, z)
         terms = {"train/reconstruction": loss, "mask/rate": mask.values.mean()}
         if self.uniformity_weight:
             terms["train/uniformity"] = uniformity = self.uniformity_loss(graph, mask, z)
             loss = loss + (1 - self.alpha) * self.uniformity_weight * uniformity
+        if is_joint:  # Its gradient counts, and its value would only blur the curve.
+            penalty = self.ratio_loss(drawn, adversarial)
+            loss = loss + (penalty - penalty.detach())
         if self.generator is not None:
             terms["mask/spread"] = adversarial.std(correction=0)
         return {"train/loss": loss, **terms}

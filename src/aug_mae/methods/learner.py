@@ -48,12 +48,16 @@ class Learner(LightningModule):
     def configure_optimizers(self) -> Any:
         return [self.scheduled_optimizer(self.parameters())]
 
-    def scheduled_optimizer(self, parameters: Iterable[nn.Parameter]) -> dict[str, Any]:
+    def scheduled_optimizer(
+        self, parameters: Iterable[nn.Parameter], *more_groups: dict[str, Any]
+    ) -> dict[str, Any]:
         trained, options = [p for p in parameters if p.requires_grad], self.hparams
         if self.make_optimizer is not None:
             optimizer = self.make_optimizer(trained)
         else:
             optimizer = self.adam(trained, options["lr"], options["weight_decay"])
+        for group in more_groups:
+            optimizer.add_param_group(group)
         if self.make_scheduler is not None:
             scheduler = self.make_scheduler(optimizer)
         elif options["cosine_schedule"] and self.make_optimizer is None:
