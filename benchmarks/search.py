@@ -39,7 +39,7 @@ def try_settings(recipe: Path, changes: list[str], seed: int) -> Run:
     quieten_lightning()
     quiet = ["probe.score_test=false", "probe.baselines=false", "geometry.every_n_epochs=0"]
     quiet += ["trainer.enable_progress_bar=false", f"data.seed={seed}", f"seed_everything={seed}"]
-    config = configure(f"--config={recipe}", *(f"--{change}" for change in changes + quiet))
+    config = configure(recipes.read(recipe), *(f"--{change}" for change in changes + quiet))
     return train(config, record=False)
 
 

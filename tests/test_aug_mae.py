@@ -274,3 +274,27 @@ def test_a_collection_is_measured_on_graphs_from_all_over_it(monkeypatch):
     sizes = torch.cat([batch.batch.bincount() for batch in seen])
     assert len(sizes) == 10
     assert set(sizes.tolist()) == {2, 5}
+
+
+@pytest.mark.parametrize("ratio_of", ["probability", "mask"])
+def test_the_joint_update_has_the_gradients_of_the_two_separate_losses(ratio_of):
+    options = {"hidden_dim": 8, "uniformity_weight": 0.0, "ratio_of": ratio_of}
+    model = AugMAE(16, joint_update=True, **options).eval()
+    graph, gradients = model.prepare(community_graph().to_data()), []
+    for loss in (lambda g: model.autoencoder_terms(g)["train/loss"], model.generator_loss):
+        torch.manual_seed(0)
+        model.zero_grad()
+        loss(graph).backward()
+        gradients.append({name: p.grad.clone() for name, p in model.named_parameters()})
+    joint, of_generator = gradients
+    signs = {name: 1 if name.startswith("generator.") else -1 for name in joint}
+    torch.testing.assert_close(joint, {k: signs[k] * v for k, v in of_generator.items()})
+    assert len(fit(model.train(), community_graph(), 1).optimizers) == 1
+
+
+def test_the_poster_s_ratio_penalty_is_on_the_share_of_hidden_nodes():
+    model, mask = (
+        AugMAE(16, hidden_dim=8, ratio_of="mask"),
+        Mask(torch.tensor([1.0, 0, 0, 0, 0, 0])),
+    )
+    assert model.ratio_loss(mask, torch.full((6,), 0.5)).item() == pytest.approx(2)

@@ -4,13 +4,29 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
 import miniatures
-from aug_mae import recipes
+from aug_mae import methods, recipes
+from aug_mae.benchmark.published import POSTER, recipe_of, table_recipes
 from support import EXAMPLES, QUICK, assert_identical, checkpoint, results
 
-RECIPES = [name for name in recipes.shipped() if not name.startswith("overlays/")]
+# Of each comparison method, one dataset a level and the inductive sets' own kinds of batch.
+RECIPES = [
+    name
+    for name in recipes.shipped()
+    if not name.startswith(("overlays/", "baselines/")) or name.endswith(("/cora", "/mutag"))
+]
+RECIPES += [f"baselines/{name}" for name in ("seegera/ppi", "grace/reddit", "mvgrl/wikics")]
+
+
+def test_every_cell_of_the_poster_has_a_recipe_that_builds():
+    for method, scores in POSTER.items():
+        for dataset in scores:
+            model = recipes.read(recipes.find(recipe_of(method, dataset)))["model"]
+            assert model["class_path"] == f"aug_mae.methods.{method}"
+            getattr(methods, method)(4, **model["init_args"] | {"hidden_dim": 8})
+    assert sum(map(len, POSTER.values())) == 102
+    assert len(table_recipes("table/nodes") + table_recipes("table/graphs")) == 102 + 14
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -32,7 +48,7 @@ def test_every_shipped_recipe_runs(name, cli, monkeypatch):
     recipe = recipes.flatten(recipes.read(recipes.find(name)))
     ran = recipes.flatten(saved["aug_mae"]["config"])
     assert all(ran[key] == value for key, value in recipe.items() if key.startswith("model."))
-    assert ("test/micro_f1" if name == "ppi" else "test/accuracy") in results("run")
+    assert ("test/micro_f1" if name.endswith("ppi") else "test/accuracy") in results("run")
 
 
 def test_a_run_fills_its_folder_and_the_other_commands_agree_with_it(cli):
@@ -125,7 +141,7 @@ def test_help_and_plain_mistakes_need_no_torch(args):
 def test_graphmae_recipes_differ_from_ours_only_as_published():
     for name, changed in (("cora", {}), ("mutag", {"mask_rate": 0.75})):
         ours, theirs = (
-            yaml.safe_load(recipes.find(prefix + name).read_text())["model"]["init_args"]
+            recipes.read(recipes.find(prefix + name))["model"]["init_args"]
             for prefix in ("", "baselines/graphmae/")
         )
         assert {k: v for k, v in theirs.items() if ours[k] != v} == changed

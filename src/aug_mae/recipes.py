@@ -1,6 +1,9 @@
 """Finding and reading recipes. Imports nothing slow."""
 
+import json
 import math
+import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +14,33 @@ from aug_mae.errors import InputError, first_line, suggestion
 _PACKAGE = Path(__file__).parent
 # Inside the package in a wheel, at the top of the repository in a checkout.
 ROOT = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+_LEVELS = {"node", "graph"}
+_OURS_ALONE = re.compile("generator|ratio_|uniformity_")
 
 
+@cache
 def shipped() -> dict[str, Path]:
-    """The bundled configs by name: `cora` for a published recipe, else like `overlays/ddp`."""
+    """The bundled configs by name: `cora` for a published recipe, else like `overlays/ddp`.
+
+    That of `baselines/METHOD/DATASET` has no file. `read` and `as_option` put it together.
+    """
     names = {}
     for path in sorted(ROOT.rglob("*.yaml")):
         relative = path.relative_to(ROOT).with_suffix("")
-        if relative.parts[0] != "sweeps":
-            names[path.stem if relative.parts[0] in ("node", "graph") else relative.as_posix()] = (
-                path
-            )
+        if relative.parts[0] == "baselines":
+            levels = _LEVELS & read(path).keys()
+            for dataset in (
+                p for level in sorted(levels) for p in sorted((ROOT / level).iterdir())
+            ):
+                names[f"{relative.as_posix()}/{dataset.stem}"] = ROOT / relative / dataset.name
+        elif relative.parts[0] != "sweeps":
+            names[path.stem if relative.parts[0] in _LEVELS else relative.as_posix()] = path
     return names
 
 
 def find(name: str) -> Path:
     """A file of that path if there is one, else the bundled config that the name stands for."""
-    if (path := Path(name).expanduser()).is_file():
+    if (path := Path(name).expanduser()).is_file() or _is_composed(path):
         return path
     key = name.lower().removeprefix("configs/")
     if "/" in name:  # A missing `cora.yaml` of the user's own must not become ours.
@@ -41,7 +54,35 @@ def find(name: str) -> Path:
     )
 
 
+def as_option(path: Path) -> str:
+    """What `--config` takes for it."""
+    config = read(path)
+    return json.dumps(config) if _is_composed(path) else str(path)
+
+
+def _is_composed(path: Path) -> bool:
+    return path.parent.parent == ROOT / "baselines" and path in shipped().values()
+
+
+def _compose(method: dict[str, Any], dataset: str) -> dict[str, Any]:
+    """The dataset's data and probe, the method's settings for its level, then the dataset's own."""
+    published = read(path := shipped()[dataset])
+    config = {name: published[name] for name in ("data", "trainer", "probe") if name in published}
+    options, settings = {}, method[path.parent.name]
+    if settings == "published":
+        own = published["model"]["init_args"]
+        options, settings = {k: v for k, v in own.items() if not _OURS_ALONE.match(k)}, {}
+    for key, value in (settings | method.get("datasets", {}).get(dataset, {})).items():
+        section, _, name = key.rpartition(".")
+        part = config[section].get("init_args", config[section]) if section else options
+        part[name] = value
+    options = {name: value for name, value in options.items() if value is not None}
+    return {"model": {"class_path": method["class_path"], "init_args": options}, **config}
+
+
 def read(path: Path) -> dict[str, Any]:
+    if _is_composed(path):
+        return _compose(read(path.parent.with_suffix(".yaml")), path.stem)
     try:
         config = yaml.safe_load(path.read_bytes())
     except OSError as error:

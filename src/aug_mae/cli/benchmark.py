@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from aug_mae.atomic import require_writable, write_text
+from aug_mae.benchmark.published import table_recipes
 from aug_mae.benchmark.records import Variant, is_study, read_records
 from aug_mae.benchmark.runner import Runner
 from aug_mae.benchmark.tabulation import results_table
@@ -17,7 +18,9 @@ def build_parser() -> CommandParser:
     parser = CommandParser("benchmark", __doc__)
     add = parser.add_argument
     add(
-        "recipes", nargs="*", help="recipe names or files; with none, tabulate the records in --out"
+        "recipes",
+        nargs="*",
+        help="names, files, table/nodes or table/graphs; with none, tabulate --out",
     )
     add("--seeds", type=int, default=5, help="how many seeds (default: 5)")
     add("--first_seed", type=int, default=0, help="the first of them (default: 0)")
@@ -47,7 +50,8 @@ def main(args: list[str]) -> None:
     for change in options.set:
         if "=" not in change:
             raise InputError(f"--set takes KEY=VALUE, such as model.mask_rate=0.6; got {change}")
-    asked = (Variant(recipe, tuple(options.set), options.label) for recipe in options.recipes)
+    names = [recipe for name in options.recipes for recipe in table_recipes(name)]
+    asked = (Variant(name, tuple(options.set), options.label) for name in names)
     variants = list({variant.key: variant for variant in asked}.values())
     table_path = None if is_study(options.out) else options.out / "table.md"
     if table_path is None:

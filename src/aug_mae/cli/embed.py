@@ -153,8 +153,7 @@ def _train(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     """`aug-mae fit` with the default recipe."""
-    for overlay in options.config or []:
-        recipes.read(Path(overlay))
+    overlays = [f"--config={recipes.as_option(Path(path))}" for path in options.config or []]
     recipe = recipes.embedding_recipe(options.graph_id is not None, options.dim)
     recipe["data"]["init_args"] |= {name: v for name, v in reading.items() if name != "seed"}
     flags = {"trainer.max_epochs": options.epochs, "seed_everything": options.seed}
@@ -166,7 +165,6 @@ def _train(
 
     if options.warm_start is not None:
         recipe |= stored_options(Path(options.warm_start).expanduser(), ("model",))
-    overlays = [f"--config={path}" for path in options.config or []]
     run = fit(read_options("fit", [recipe, *overlays, given]), ["--out", str(options.out)])
     if not run.trainer.is_global_zero:
         raise SystemExit(0)

@@ -82,9 +82,7 @@ def _resolve_configs(options: list[str]) -> list[str]:
             resolved.append("--config")
             option = option.removeprefix("--config=")
         if resolved[-1:] in (["--config"], ["-c"]):
-            path = recipes.find(option)
-            recipes.read(path)
-            option = str(path)
+            option = recipes.as_option(recipes.find(option))
         resolved.append(option)
     return resolved
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -132,24 +132,26 @@ class Method(Learner):
         self.layer_options = LayerOptions(
             num_heads, activation, norm, residual, dropout, attention_dropout, edge_dim or 0
         )
-        self.encoder = self._build_encoder(encoder) if isinstance(encoder, str) else encoder
+        self.encoder = (
+            self.build_encoder(encoder, in_features) if isinstance(encoder, str) else encoder
+        )
         self.out_features = output_width(self.encoder, in_features, "encoder")
         self.seed = int(torch.randint(2**31, ()))
         self._last_prepared: tuple[Data, Data] | None = None
 
-    def _build_encoder(self, layer_type: EncoderType) -> nn.Module:
+    def build_encoder(self, layer_type: EncoderType, in_features: int) -> nn.Module:
         options = self.hparams
         width, depth, last = options["hidden_dim"], options["num_layers"], options["embedding_dim"]
         last = width if last is None else last
         self.require_layers("encoder", layer_type, hidden_dim=width, embedding_dim=last)
         if layer_type == "hops":
             reading = options["aggregation"], options["bypass_features"] or 0
-            return HopStack(self.in_features, width, last, depth, self.layer_options, *reading)
+            return HopStack(in_features, width, last, depth, self.layer_options, *reading)
         activate_last = options["activate_last"]
         activate_last = (
             (depth > 1 or layer_type != "gat") if activate_last is None else activate_last
         )
-        widths = [self.in_features, *[width] * (depth - 1), last]
+        widths = [in_features, *[width] * (depth - 1), last]
         return Stack(
             layer_type, widths, self.layer_options, activate_last, options["concat_layers"]
         )
@@ -259,10 +261,10 @@ class Method(Learner):
         is_large = len(batch.x) * self.out_features > BLOCK_VALUES
         is_whole_graph = "batch_size" not in batch and not self.pools(batch)
         with self.evaluating():
-            if is_large and is_whole_graph and isinstance(self.encoder, Stack):
+            if is_large and is_whole_graph and getattr(self.encoder, "is_layerwise", False):
                 x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
                 z = layerwise_forward(
-                    self.encoder,
+                    cast(Stack, self.encoder),
                     x,
                     *edges,
                     smoothing_steps=self.smoothing_steps,

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.errors import require_range
 from aug_mae.methods.base import Method
-from aug_mae.methods.views import require_collection, two_layer_head
+from aug_mae.methods.views import augment, require_collection, two_layer_head
 from aug_mae.ops.pooling import pool
 
 
@@ -43,10 +42,6 @@ class GraphCL(Method):
 
     def project_copy(self, batch: Data) -> Tensor:
         graph_index = require_collection(batch, "GraphCL")
-        kept = torch.rand(batch.num_nodes, device=self.device) >= self.drop_node_rate
-        pattern = batch.adjacency.pattern
-        adjacency = batch.adjacency.keep_edges(
-            kept[pattern.rows] & kept[pattern.columns], (1 - self.drop_node_rate) ** 2
-        )
-        z = self.encode(batch.features, adjacency)
+        x, adjacency, kept = augment(batch, "nodes", self.drop_node_rate)
+        z = self.encode(x, adjacency)
         return self.projector(pool(z[kept], graph_index[kept], batch.num_graphs, self.pooling))

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from aug_mae import losses
 from aug_mae.methods.base import Method
-from aug_mae.methods.views import require_collection
+from aug_mae.methods.views import nodes_against_graphs, require_collection
 from aug_mae.ops.rows import Linear
 
 
@@ -21,10 +19,11 @@ class InfoGraph(Method):
         self.graph_head = ResidualHead(self.out_features)
 
     def loss(self, batch: Data) -> Tensor:
-        is_own = F.one_hot(require_collection(batch, "InfoGraph"), batch.num_graphs).bool()
+        index = require_collection(batch, "InfoGraph")
         z = self.encode(batch.features, batch.adjacency)
-        scores = self.node_head(z) @ self.graph_head(self.readout(z, batch)).T
-        return losses.discrimination(scores[is_own], scores[~is_own])
+        return nodes_against_graphs(
+            self.node_head(z), self.graph_head(self.readout(z, batch)), index
+        )
 
 
 class ResidualHead(nn.Module):

@@ -22,6 +22,8 @@ _LAYERS = {"gat": GATLayer, "gcn": GCNLayer, "gin": GINLayer, "mlp": Layer}
 class Stack(nn.Module):
     """Layers from `widths[0]` inputs through each of the other widths."""
 
+    is_layerwise = True  # Whether `layerwise_forward` gives what `run` does.
+
     def __init__(
         self,
         layer_type: LayerType,
@@ -59,6 +61,9 @@ class Stack(nn.Module):
                 edge_index, len(x), edge_weight, edge_attr, dtype=x.dtype
             )
             x = x if x.requires_grad else as_rows(x)
+        return self.run(x, adjacency)
+
+    def run(self, x: Features, adjacency: Edges) -> Tensor:
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)
         for layer in self:

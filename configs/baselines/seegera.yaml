@@ -1,0 +1,13 @@
+# SeeGera. docs/configuration.md says how a dataset's recipe is put together from this.
+class_path: aug_mae.methods.SeeGera
+node:
+  encoder: gcn
+  dropout: 0.0
+  cosine_schedule: false
+  num_layers: 2
+  hidden_dim: 512
+  activate_last: false
+  lr: 0.001
+  edge_mask_rate: 0.3
+  mask_rate: 0.5
+  trainer.max_epochs: 100
