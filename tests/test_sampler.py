@@ -1,11 +1,18 @@
+import shutil
+import tempfile
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from torch_geometric.loader import NodeLoader
 from torch_geometric.sampler import NodeSamplerInput
 
-from aug_mae import AugMAE
+from aug_mae import AugMAE, AugMAEError, GraphEmbedder
+from aug_mae import memory as memory_module
 from aug_mae.data import base_module
+from aug_mae.data.base_module import MemoryDataModule
+from aug_mae.data.clusters import partition
 from aug_mae.data.sampler import NeighborSampler, SampledBatches
 from aug_mae.graph import Graph, build_adjacency
 from aug_mae.masking import Mask
@@ -81,10 +88,74 @@ def test_a_large_graph_is_embedded_layer_by_layer(monkeypatch):
     torch.testing.assert_close(model.embed(data), whole)
 
 
-@pytest.mark.parametrize(("memory", "mode"), [(10**10, "full"), (10**5, "sampled")])
+@pytest.mark.parametrize(("memory", "mode"), [(10**10, "full"), (10**5, "clusters")])
 def test_auto_mode_follows_the_memory_and_says_which(monkeypatch, caplog, memory, mode):
     monkeypatch.setattr(base_module, "total_bytes", lambda device: memory)
     with caplog.at_level("INFO", "aug_mae"):
         runner = fit(AugMAE(16, hidden_dim=8), community_graph(), 1, mode="auto", batch_size=50)
     assert runner.num_training_batches == (1 if mode == "full" else 3)
     assert mode in caplog.text.split("Mode:")[1].split(".")[0]
+
+
+@pytest.mark.parametrize("fanouts", [[3], [3, 2], [2, 2, 2, 2]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"encoder": "gat", "residual": True, "drop_edge_rate": 0.2},
+        {"encoder": "gcn", "concat_layers": True, "decoder": "mlp"},
+        {"encoder": "gin", "norm": "layer"},
+        {"encoder": "hops", "decoder": "linear", "bypass_features": 2, "visible_weight": 1.0},
+    ],
+)
+def test_trimmed_layers_give_the_same_loss_and_gradients(options, fanouts):
+    model, found = AugMAE(16, hidden_dim=12, **options).double(), []
+    batch = SampledBatches(community_graph(), fanouts)(np.arange(10))
+    for hop_ends in (batch.hop_ends, None):
+        batch.hop_ends = hop_ends
+        torch.manual_seed(0)
+        loss = model.generator_loss(model.prepare(batch))
+        found.append(
+            [loss, *torch.autograd.grad(loss, [*model.parameters()], materialize_grads=True)]
+        )
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("count", [1, 4, 7, 400])
+def test_the_parts_are_equal_and_hold_each_node_once(count):
+    parts = partition(community_graph(400, 4).adjacency, count)
+    assert sorted(np.concatenate(parts)) == list(range(400))
+    assert len(parts) == count
+    assert np.ptp(list(map(len, parts))) <= 1
+
+
+def test_the_parts_follow_communities():
+    graph = community_graph(800, 8)
+    inside = sum(graph.take_nodes(part).num_edges for part in partition(graph.adjacency, 8))
+    assert inside / graph.num_edges > 0.7
+
+
+def test_an_epoch_of_clusters_counts_every_node_once_with_real_edges():
+    graph = community_graph()
+    batches = list(MemoryDataModule(graph, mode="clusters", batch_size=40).train_dataloader())
+    assert sorted(torch.cat([batch.n_id for batch in batches]).tolist()) == list(range(120))
+    for batch in batches:
+        assert AugMAE(16, hidden_dim=8).prepare(batch).num_seeds == 40
+        assert batch.num_edges == graph.adjacency[np.ix_(*[batch.n_id.numpy()] * 2)].nnz
+
+
+def test_tables_on_disk_give_the_same_embeddings_and_leave_no_file(monkeypatch, tmp_path):
+    graph = community_graph(600)
+
+    def embedded():
+        embedder = GraphEmbedder(epochs=2, mode="clusters")
+        return embedder.fit_transform(graph.adjacency, features=graph.features)
+
+    in_memory = embedded()
+    monkeypatch.setattr(base, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(memory_module, "MAX_TABLE_BYTES", 100)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    np.testing.assert_allclose(embedded(), in_memory, atol=1e-4)
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(AugMAEError, match="set TMPDIR"):
+        embedded()

@@ -29,7 +29,7 @@ data:
   init_args:
     enrich: true
     mode: auto
-    batches_per_epoch: 10
+    batches_per_epoch: auto
 trainer:
   max_epochs: 100
 alpha:

@@ -1,16 +1,18 @@
 """Small operations on NumPy and SciPy arrays that several packages need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.errors import InputError
+from aug_mae.memory import new_table
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 MAX_DEGREE = 400
+_BLOCK_VALUES = 2**22
 
 
 class Examples(NamedTuple):
@@ -83,3 +85,13 @@ def main_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     center = sample.mean(0)
     directions = np.linalg.eigh((sample - center).T @ (sample - center))[1][:, ::-1][:, :count]
     return center.astype(np.float32), directions.astype(np.float32)
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    size = max(1, _BLOCK_VALUES // max(width, 1))
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
+    out = new_table(len(blocks[0]), sum(block.shape[1] for block in blocks))
+    return np.concatenate(blocks, axis=1, out=out)

@@ -56,7 +56,7 @@ class GraphEmbedder(BaseEstimator):
         directed: Pass messages only from source to target.
         structure: Add features built from the edges, as it does by default.
         ignore: Columns or node attributes to leave out, such as the labels.
-        mode: Train on the full graph, on sampled neighbourhoods, or on whichever fits memory.
+        mode: "full", "sampled", "clusters", or "auto" for clusters only if the graph is large.
         model_options: Options of `AugMAE` that replace the recipe's.
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         random_state: Seed of the training, a NumPy generator to draw one from, or None.
@@ -75,7 +75,7 @@ class GraphEmbedder(BaseEstimator):
         ids_: For each row of the fitted graph's embeddings, whose it is.
         types_: Each such row's kind, or None if there is only one.
         model_: The trained `AugMAE`.
-        mode_: "full" or "sampled", as it was trained.
+        mode_: The mode in which it was trained.
     """
 
     _fitted: MemoryDataModule | None = None

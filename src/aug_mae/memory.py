@@ -1,5 +1,8 @@
-"""How much memory there is, and refusing early what cannot fit in it."""
+"""How much memory there is, refusing early what cannot fit, and tables that lie on disk."""
 
+import os
+import shutil
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +11,7 @@ import psutil
 
 from aug_mae.errors import InputError
 
+MAX_TABLE_BYTES = 2**30
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _LIBRARY_SPACE = 2**31  # The addresses that torch and Arrow take before any data is read.
 
@@ -37,4 +41,30 @@ def require_memory(needed: float, what: str, fix: str) -> None:
         raise InputError(
             f"{what} needs about {gigabytes(needed)} of memory, "
             f"and this machine has {gigabytes(total)}. {fix}"
+        )
+
+
+def new_table(rows: int, columns: int, dtype: Any = "float32") -> Any:
+    """An empty NumPy array which, if it is large, lies in a file that has no name.
+
+    The system deletes such a file with its process, so a killed run leaves nothing behind.
+    """
+    import numpy as np  # Only here, so that the command line starts without it.
+
+    if (size := rows * columns * np.dtype(dtype).itemsize) <= MAX_TABLE_BYTES:
+        return np.empty((rows, columns), dtype)
+    require_scratch_space(size, f"A table of {rows:,} rows")
+    with tempfile.TemporaryFile() as file:
+        table = np.memmap(file, dtype, "w+", shape=(rows, columns))
+        if hasattr(os, "posix_fallocate"):  # Else a disk that fills up later ends in a crash.
+            os.posix_fallocate(file.fileno(), 0, size)
+    return np.asarray(table)
+
+
+def require_scratch_space(needed: float, what: str) -> None:
+    folder = tempfile.gettempdir()
+    if needed > MAX_TABLE_BYTES and needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{what} needs about {gigabytes(needed)} of disk in {folder}, which has "
+            f"{gigabytes(free)} free. Free some, or set TMPDIR to a folder on a larger disk."
         )

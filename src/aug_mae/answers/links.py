@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from aug_mae.answers.link_evidence import Evidence
 from aug_mae.errors import InputError
+from aug_mae.progress import with_progress
 from aug_mae.seeding import seeded
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class LinkModel:
 def _blocks(
     evidence: Evidence, sources: np.ndarray
 ) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray]]]:
-    for start in tqdm(range(0, len(sources), evidence.block_size), "Links", delay=5, disable=None):
+    for start in with_progress(range(0, len(sources), evidence.block_size), "Links"):
         block = slice(start, start + evidence.block_size)
         yield block, evidence(sources[block])
 

@@ -5,9 +5,9 @@ import logging
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
-from tqdm import tqdm
 
 from aug_mae.arrays import main_axes
+from aug_mae.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarr
     is_exact = len(queries) * len(keys) <= EXACT_PAIRS
     shortlist = None if is_exact else _Shortlist(keys, _SPARE * count)
     size = max(64, _BLOCK_PAIRS // len(keys)) if is_exact else _BLOCK_QUERIES
-    for start in tqdm(range(0, len(queries), size), "Searching", delay=5, disable=None):
+    for start in with_progress(range(0, len(queries), size), "Searching"):
         block = slice(start, start + size)
         asked = torch.from_numpy(normalize(queries[block]))
         if shortlist is None:

@@ -65,7 +65,7 @@ def build_parser() -> CommandParser:
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, help="embed with this trained model, and train nothing")
     add("--warm_start", metavar="CHECKPOINT", help="start the training from this model")
-    add("--mode", help="train on the full graph, or sampled (default: auto)")
+    add("--mode", help="full, clusters or sampled (default: auto)")
     add("--directed", action="store_true", default=None, help="keep the edges' direction")
     add("--structure", action=either_way, help="features from the edges (default: yes)")
     add("--dim", type=int, help="width of the embeddings")

@@ -47,7 +47,7 @@ def main(args: Sequence[str] | None = None) -> None:
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        _fail(spell("Out of memory. Try `mode='sampled'`, or a smaller `batch_size`."), error)
+        _fail(spell("Out of memory. Try `mode='clusters'`, or a smaller `batch_size`."), error)
     except OSError as error:
         _fail(f"{error.filename or 'A file'} cannot be used: {first_line(error)}.", error)
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
-"""The DataModule behind all others: from one `Graph` to full, sampled or whole-graph batches."""
+"""The DataModule behind all others: from one `Graph` to batches of any kind."""
 
 import logging
+import math
 import os
 import warnings
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from torch_geometric.data import Data
 
+from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches
 from aug_mae.data.loader import OneBatch, OrderedLoader, ShuffledLoader
 from aug_mae.data.sampler import SampledBatches
 from aug_mae.errors import (
@@ -23,25 +25,33 @@ from aug_mae.errors import (
 )
 from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph, Level
-from aug_mae.memory import gigabytes, require_memory, total_bytes
+from aug_mae.memory import (
+    MAX_TABLE_BYTES,
+    gigabytes,
+    require_memory,
+    require_scratch_space,
+    total_bytes,
+)
 from aug_mae.splits import TEST, TRAIN, VAL, HeldOutLinks, default_split, hold_out_edges
 
 log = logging.getLogger(__name__)
 
-Mode = Literal["full", "sampled", "auto"]
+Mode = Literal["full", "sampled", "clusters", "auto"]
 
 GRAPHS_PER_BATCH, SEEDS_PER_BATCH, FANOUT = 32, 512, 10
-FULL_PASS_MEMORY_SHARE = 0.5
+FULL_PASS_MEMORY_SHARE, MAX_FULL_NODES = 0.5, 100_000
 
 
 class BaseDataModule(LightningDataModule):
     """A subclass defines `load`.
 
     Args:
-        mode: Train on one graph in full, on sampled neighbourhoods, or on whichever fits memory.
-        batch_size: Graphs a batch (32), or seed nodes a batch when sampling (512), on each rank.
+        mode: Train on one graph in full, on sampled neighbourhoods, or on clusters of it. `auto`
+            takes clusters for a large graph or for several devices, and else the full graph.
+        batch_size: On each rank: graphs (32), a sample's seeds (512), or clusters' nodes (16,384).
         fanouts: Neighbours drawn for each node, hop by hop. By default 10 and 10.
-        batches_per_epoch: End a sampled epoch after this many batches.
+        batches_per_epoch: End an epoch on one graph after this many batches. `auto` is 10 samples,
+            or clusters that hold a fiftieth of the graph, in 2 batches at least.
         holdout_edges: Share of the edges to remove before training, to score link prediction.
         seed: Seed of the splits and the shuffling. By default that of `seed_everything`, else 0.
         num_workers: Processes that make the batches of a collection or of a sampled graph.
@@ -55,7 +65,7 @@ class BaseDataModule(LightningDataModule):
         mode: Mode = "full",
         batch_size: int | None = None,
         fanouts: list[int] | None = None,
-        batches_per_epoch: int | None = None,
+        batches_per_epoch: int | Literal["auto"] | None = None,
         holdout_edges: float = 0.0,
         seed: int | None = None,
         num_workers: int = 0,
@@ -66,13 +76,15 @@ class BaseDataModule(LightningDataModule):
         require_count("num_workers", num_workers, 0)
         require_choice("mode", mode, Mode)
         require_range("holdout_edges", holdout_edges, 0, 1, ends="[)")
-        require_optional_counts({"batch_size": batch_size, "batches_per_epoch": batches_per_epoch})
+        limit = None if batches_per_epoch == "auto" else batches_per_epoch
+        require_optional_counts({"batch_size": batch_size, "batches_per_epoch": limit})
         self.fanouts = [FANOUT, FANOUT] if fanouts is None else list(fanouts)
         for fanout in self.fanouts or [None]:  # type: ignore[list-item]
             require_count("each of fanouts", fanout)
         self.mode, self.batch_size, self.batches_per_epoch = mode, batch_size, batches_per_epoch
         self.holdout_edges, self.num_workers = holdout_edges, num_workers
         self.schema: Schema | None = None
+        self._fits_memory = mode == "full"
         self.embedded: tuple[Any, torch.Tensor] | None = None  # See `inference.embeddings`.
 
     def load(self) -> Graph:
@@ -125,11 +137,11 @@ class BaseDataModule(LightningDataModule):
     def require_room_for(self, embedding_dim: int) -> None:
         """Embedding holds two nodes x width tables at once, however the model was trained."""
         if (graph := self.graph).offsets is None:
-            require_memory(
-                8 * graph.num_nodes * embedding_dim + 20 * graph.num_edges,
-                f"Embedding {graph.num_nodes:,} nodes at width {embedding_dim}",
-                "Lower the width, or use part of the graph.",
-            )
+            what = f"Embedding {graph.num_nodes:,} nodes at width {embedding_dim}"
+            tables = 8 * graph.num_nodes * embedding_dim
+            needed = min(tables, 2 * MAX_TABLE_BYTES) + 300 * graph.num_nodes + 20 * graph.num_edges
+            require_memory(needed, what, "Lower the width, or use part of the graph.")
+            require_scratch_space(tables, what)
 
     def setup(self, stage: str) -> None:
         if stage != "fit" or self.trainer is None:
@@ -154,12 +166,12 @@ class BaseDataModule(LightningDataModule):
 
     def require_workable_mode(self, ranks: int) -> None:
         is_one_graph = self.graph.offsets is None
-        if self.mode == "sampled" and not is_one_graph:
-            raise InputError("`mode='sampled'` is for one large graph. Lower `batch_size`.")
+        if self.mode in ("sampled", "clusters") and not is_one_graph:
+            raise InputError(f"`mode={self.mode!r}` is for one large graph. Lower `batch_size`.")
         if self.mode == "full" and is_one_graph and ranks > 1:
             raise InputError(
                 "Every device would repeat the same full graph, with no gain in speed or memory. "
-                "Use one device, or add `mode='sampled'`."
+                "Use one device, or add `mode='clusters'` or `mode='sampled'`."
             )
 
     def choose_mode(self, model: Any, device: torch.device, ranks: int = 1) -> None:
@@ -169,14 +181,18 @@ class BaseDataModule(LightningDataModule):
         needed = model.training_bytes(graph.num_nodes, graph.num_edges)
         if self.mode == "full":
             if needed > total_bytes(device):
-                advice = "If memory runs out, use `mode='sampled'`."
+                advice = "If memory runs out, use `mode='clusters'`."
                 log.warning("A full pass may need up to %s. %s", gigabytes(needed), advice)
             return
         budget = FULL_PASS_MEMORY_SHARE * total_bytes(device)
-        self.mode = "full" if needed <= budget and ranks == 1 else "sampled"
+        self._fits_memory = needed <= budget
+        if self.mode == "clusters":
+            return
+        is_small = self._fits_memory and graph.num_nodes <= MAX_FULL_NODES
+        self.mode = "full" if is_small and ranks == 1 else "clusters"
         log.info(
             "Mode: %s. A full pass needs about %s, and may use %s on one device.",
-            "the full graph" if self.mode == "full" else "sampled neighbourhoods",
+            "the full graph" if self.mode == "full" else "clusters",
             gigabytes(needed),
             gigabytes(budget),
         )
@@ -186,11 +202,17 @@ class BaseDataModule(LightningDataModule):
         if self._is_supervised:
             graph = self.graph.for_training()
             examples = _examples_in(graph, TRAIN)
-        if graph.offsets is None and self.mode != "sampled":
+        if graph.offsets is None and self.mode in ("full", "auto"):
             return OneBatch(graph)
         limit = self.batches_per_epoch if graph.offsets is None else None
-        options: Any = {"seed": self.seed, "trainer": self.trainer, "max_batches": limit}
-        return ShuffledLoader(*self._batching(graph, examples), **options)
+        if self.mode == "clusters":
+            clusters = ClusterBatches(graph, self.batch_size)
+            batching = np.arange(len(clusters.parts)), PARTS_PER_BATCH, clusters, self.num_workers
+            usual = max(2, math.ceil(len(clusters.parts) / PARTS_PER_BATCH / 50))
+        else:
+            batching, usual = self._batching(graph, examples), 10
+        limit = usual if limit == "auto" else limit
+        return ShuffledLoader(*batching, seed=self.seed, trainer=self.trainer, max_batches=limit)
 
     def whole_batches(self, graph: Graph, examples: np.ndarray | None = None) -> Iterable[Data]:
         """Every example of `graph` once, in order, with all its neighbours."""
@@ -199,8 +221,8 @@ class BaseDataModule(LightningDataModule):
         return OrderedLoader(*self._batching(graph, examples))
 
     def step_sized_batches(self, graph: Graph) -> Iterable[Data]:
-        """Every example of `graph` once, in order, in batches no larger than training's."""
-        if graph.offsets is None and self.mode == "sampled":
+        """Every example of `graph` once, in order, in batches that fit memory as training's do."""
+        if graph.offsets is None and self.mode in ("sampled", "clusters") and not self._fits_memory:
             return OrderedLoader(*self._batching(graph))
         return self.whole_batches(graph)
 
@@ -213,7 +235,8 @@ class BaseDataModule(LightningDataModule):
             count, size = graph.num_nodes, SEEDS_PER_BATCH
             collate = SampledBatches(graph, self.fanouts)
         examples = np.arange(count) if examples is None else examples
-        return examples, self.batch_size or size, collate, self.num_workers
+        size = size if self.mode == "clusters" else self.batch_size or size
+        return examples, size, collate, self.num_workers
 
     def predict_dataloader(self) -> Iterable[Data]:
         return self.whole_batches(self.graph.to_data())

@@ -96,4 +96,5 @@ class SampledBatches:
         batch.edge_weight = (torch.from_numpy(stands_for) * batch.get("edge_weight", 1)).float()
         batch.full_degree = torch.from_numpy(self.degree[nodes])
         batch.n_id, batch.batch_size = sample.node, len(seeds)
+        batch.hop_ends = np.cumsum(sample.num_sampled_nodes).tolist()
         return batch

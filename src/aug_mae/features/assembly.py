@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from aug_mae.arrays import Matrix
+from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import InputError
 from aug_mae.features import kinds
 from aug_mae.features.labels import read_labels, read_split
@@ -23,6 +23,7 @@ from aug_mae.io.graph_tables import GRAPH
 from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in
+from aug_mae.memory import new_table
 
 log = logging.getLogger(__name__)
 
@@ -171,7 +172,7 @@ def _nodes_of_features(features: FeatureRows, edges: IdColumns) -> IdColumns:
     count = features.matrix.shape[0]
     ids = pa.array(np.arange(count)).cast(pa.string()) if features.ids is None else features.ids
     if features.ids is None:
-        used = factorise(*edges.ids())[1]
+        used = edges.factorised[1]
         if len(stray := used.filter(positions_in(used, ids) < 0)):
             hint = "start the ids at 0" if matches(stray, str(count)).all() else "renumber the ids"
             raise InputError(
@@ -201,7 +202,9 @@ def _feature_rows(features: FeatureRows, numbering: Numbering, nodes: Table) -> 
         )
     if sp.issparse(matrix):
         return sp.vstack([matrix, sp.csr_array((1, matrix.shape[1]))], format="csr")[rows]
-    taken = matrix[rows].astype(np.result_type(matrix.dtype, np.float32), copy=False)
+    taken = new_table(len(rows), matrix.shape[1], np.result_type(matrix.dtype, np.float32))
+    for block in row_blocks(*taken.shape):
+        taken[block] = matrix[rows[block]]
     taken[rows < 0] = np.nan
     return taken
 

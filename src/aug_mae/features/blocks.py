@@ -126,6 +126,8 @@ def incident_means(attributes: np.ndarray, adjacency: sp.csr_array) -> np.ndarra
 
 def joined(blocks: list[Matrix]) -> Matrix:
     """Side by side, dense or sparse as the layers would want it."""
+    if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
+        return blocks[0]
     height, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
     stored = sum(block.size for block in blocks)
     require_memory(
@@ -135,4 +137,4 @@ def joined(blocks: list[Matrix]) -> Matrix:
     )
     if stored <= MAX_SPARSE_DENSITY * height * width:
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    return as_dense(blocks[0]) if len(blocks) == 1 else np.hstack(list(map(as_dense, blocks)))
+    return np.hstack(list(map(as_dense, blocks)))

@@ -8,6 +8,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows
+from aug_mae.memory import new_table
 
 FEW_COLUMNS = 64
 _FITTED_ROWS, _BLOCK_ROWS = 50_000, 2**16
@@ -49,7 +50,7 @@ class Condenser:
         return cls(values.mean(0).astype(np.float32), scale.astype(np.float32), rarity, directions)
 
     def __call__(self, matrix: Matrix) -> np.ndarray:
-        out = np.empty((matrix.shape[0], len(self.center)), np.float32)
+        out = new_table(matrix.shape[0], len(self.center))
         for start in range(0, len(out), _BLOCK_ROWS):
             rows = matrix[start : start + _BLOCK_ROWS]
             if self.rarity is not None:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import Matrix, one_hot, sample_rows
+from aug_mae.arrays import Matrix, one_hot, sample_rows, side_by_side
 from aug_mae.features import fingerprints, patterns, spectral
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 
@@ -107,8 +107,9 @@ def enrich(
         add("degrees", degrees, FEATURE_WIDTH, DEGREE_SHARE if has_features else 1)
         found, state = _positions(inputs, state, is_known_graph)
         assert state.overview is not None
-        blocks.append(state.overview(found) * np.float32(POSITION_SHARE if has_features else 1))
-    x = np.hstack(blocks)
+        blocks.append(state.overview(found))
+        blocks[-1] *= POSITION_SHARE if has_features else 1
+    x = side_by_side(blocks)
     x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
     return x, state
 
@@ -142,7 +143,8 @@ def _graph_sizes(inputs: Inputs) -> np.ndarray:
 def _likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
     rows = sample_rows(len(features), 20_000)
     neighbours = normalize(adjacency[rows].astype(np.float32), "l1")
-    neighbours.data /= np.linalg.norm(features, axis=1).clip(1e-12)[neighbours.indices]
+    lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+    neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
     return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
 
 
@@ -152,8 +154,9 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
     if state.overview is None:
         count = POSITIONS_ALONE if inputs.features is None else POSITIONS_BESIDE_FEATURES
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
-        scale = np.full(count, 1 / max(np.linalg.norm(found.std(0)), 1e-6), np.float32)
-        overview = Condenser(found.mean(0), scale)
+        sample = found[sample_rows(len(found), 10**5)]
+        scale = np.full(count, 1 / max(np.linalg.norm(sample.std(0)), 1e-6), np.float32)
+        overview = Condenser(sample.mean(0), scale)
         return found, replace(state, overview=overview, anchor_keys=keys[rows], anchors=found[rows])
     if not is_known:
         log.info("This is another graph than the model's, so its nodes get no positions.")

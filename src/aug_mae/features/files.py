@@ -52,7 +52,10 @@ def read_graph(
     ]
     if isinstance(edges, GraphTables):
         edges, nodes, roles = _take_whole_graph(edges, nodes, roles)
-    return assemble(edges, nodes, features, roles, reading)
+    raw = assemble(edges, nodes, features, roles, reading)
+    del edges, edge_ids
+    pa.default_memory_pool().release_unused()
+    return raw
 
 
 def _may_be_matrix(cells: Cells, roles: Roles, reading: Reading) -> bool:

@@ -35,7 +35,10 @@ def diffused_codes(adjacency: sp.csr_array, digests: np.ndarray) -> np.ndarray:
 
 def edge_sketch(adjacency: sp.csr_array, digests: np.ndarray) -> list[int]:
     """A random sample of the edges, by which to know the graph again."""
-    return np.unique(_edge_keys(adjacency, digests))[:SKETCH_SIZE].tolist()
+    keys = _edge_keys(adjacency, digests)
+    if len(keys) > 2 * SKETCH_SIZE:  # An edge's key comes twice at most.
+        keys.partition(2 * SKETCH_SIZE)
+    return np.unique(keys[: 2 * SKETCH_SIZE])[:SKETCH_SIZE].tolist()
 
 
 def share_of_sketch(sketch: list[int], adjacency: sp.csr_array, digests: np.ndarray) -> float:
@@ -49,5 +52,7 @@ def node_keys(digests: np.ndarray) -> np.ndarray:
 
 def _edge_keys(adjacency: sp.csr_array, digests: np.ndarray) -> np.ndarray:
     keys = node_keys(digests)
-    first, second = adjacency.nonzero()
-    return (keys[first] + keys[second]) % 2**62
+    sums = np.repeat(keys, np.diff(adjacency.indptr))
+    sums += keys[adjacency.indices]
+    sums %= 2**62
+    return sums

@@ -4,11 +4,13 @@ import logging
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aug_mae.arrays import row_blocks
 from aug_mae.errors import InputError
 from aug_mae.features.roles import share_known
 from aug_mae.io.numbers import is_missing, is_number
@@ -50,6 +52,17 @@ class IdColumns:
     def ids(self) -> list[Column]:
         return [self._filled(position) for position in self.positions]
 
+    @cached_property
+    def factorised(self) -> tuple[np.ndarray, pa.Array]:
+        """As `factorise` gives for the ids. Whole numbers become text only once each."""
+        columns = [self.table.columns[position] for position in self.positions]
+        if not len(self.table) or not all(
+            pa.types.is_signed_integer(c.type) and not c.null_count for c in columns
+        ):
+            return factorise(*self.ids())
+        codes, numbers = factorise(*(column.cast(pa.int64()) for column in columns))
+        return codes, numbers.cast(pa.string())
+
     def graph_ids(self) -> list[Column]:
         return [] if self.graph is None else [self._filled(self.graph)]
 
@@ -72,7 +85,10 @@ class IdColumns:
 def number_nodes(edges: IdColumns, nodes: IdColumns | None) -> Numbering:
     """`edges` may have one end alone, which then counts as the source and as the target."""
     listed_rows, num_edges = len(nodes.table) if nodes else 0, len(edges.table)
-    codes, names = factorise(*(nodes.ids() if nodes else []), *edges.ids())
+    codes, names = edges.factorised
+    if nodes:
+        renumbered, names = factorise(*nodes.ids(), pa.chunked_array([names]))
+        codes = np.concatenate([renumbered[:listed_rows], renumbered[listed_rows:][codes]])
     _require_sound_ids(names, codes[listed_rows:], edges, nodes)
     codes, names = _sorted(codes, names)
     if edges.graph is None and (nodes is None or nodes.graph is None):
@@ -94,9 +110,12 @@ def number_nodes(edges: IdColumns, nodes: IdColumns | None) -> Numbering:
 
     own, ends = np.split(index, [len(index) - len(edges.positions) * num_edges])
     sources, targets = ends[:num_edges], ends[len(ends) - num_edges :]
-    appearance = np.concatenate([own, np.stack([sources, targets], axis=1).ravel()])
     first_seen = np.empty(len(keys), np.int64)
-    first_seen[appearance[::-1]] = np.arange(len(appearance))[::-1]
+    for rows_of_edges in reversed(list(row_blocks(num_edges, 2))):
+        mentions = np.stack([sources[rows_of_edges], targets[rows_of_edges]], axis=1).ravel()
+        places = len(own) + 2 * rows_of_edges.start + np.arange(len(mentions))
+        first_seen[mentions[::-1]] = places[::-1]
+    first_seen[own] = np.arange(len(own))
     graph_index, name_index = np.divmod(keys, len(names))
     return Numbering(
         names.take(name_index),
@@ -155,7 +174,8 @@ def _require_sound_ids(
             "Look for a quote that is not closed."
         )
     known = names[: len(nodes.ids()[0].unique())] if nodes else names[:0]
-    is_used = np.bincount(end_codes, minlength=len(names)) > 0
+    is_used = np.zeros(len(names), bool)
+    is_used[end_codes] = True
     unknown = names[len(known) :]
     if nodes and len(unknown) >= is_used.sum() / 2 > 0:
         raise _mismatch(unknown, names.filter(is_used), known, edges, nodes)

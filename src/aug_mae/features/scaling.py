@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.arrays import Matrix, as_dense
+from aug_mae.arrays import Matrix, as_dense, row_blocks, sample_rows
+from aug_mae.memory import new_table
 
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES, _FITTED_ROWS = 2**22, 200_000
 _LONG_TAIL_SKEW, _LIMIT = 2.0, 8.0
 
 
@@ -26,6 +27,8 @@ class Scaling:
 
     @classmethod
     def fit(cls, matrix: Matrix) -> "Scaling":
+        if isinstance(matrix, np.ndarray) and len(matrix) > _FITTED_ROWS:
+            matrix = matrix[sample_rows(len(matrix), _FITTED_ROWS)]
         height, width = matrix.shape
         settings, is_full = np.repeat([[1.0], [0.0], [1.0]], width, axis=1), np.ones(width, bool)
         if not isinstance(matrix, np.ndarray):  # Its mostly empty columns are never made dense.
@@ -48,9 +51,9 @@ class Scaling:
         """Dense if most columns are centred, and else sparse."""
         settings, centred = np.array([self.typical, self.center, self.spread]), self.is_centred
         if centred.mean() > 0.5:
-            out = np.empty(matrix.shape, np.float32)
-            for columns, block in _dense_blocks(matrix):
-                out[:, columns] = _scale(block, *settings[:, columns])
+            out = new_table(*matrix.shape)
+            for rows in row_blocks(*matrix.shape):
+                out[rows] = _scale(as_dense(matrix[rows]).astype(np.float64), *settings)
             return out
 
         kept, dense = np.flatnonzero(~centred), np.flatnonzero(centred)

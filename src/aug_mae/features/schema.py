@@ -27,7 +27,7 @@ from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.scaling import Scaling
 from aug_mae.features.storing import from_plain, to_plain
 from aug_mae.graph import Graph, build_adjacency, to_tensor
-from aug_mae.memory import require_memory
+from aug_mae.memory import require_memory, require_scratch_space
 
 log = logging.getLogger(__name__)
 
@@ -195,13 +195,12 @@ def _varies(block: Matrix) -> bool:
 
 
 def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
-    size = inputs.adjacency.shape[0]
-    width = (
-        0 if inputs.features is None else min(inputs.features.shape[1], enrichment.FEATURE_WIDTH)
+    size, width = (
+        (inputs.adjacency.shape[0], 0) if inputs.features is None else inputs.features.shape
     )
-    require_memory(
-        size * (8 * width + 1600), f"Building features for {size:,} nodes", "Use part of the graph."
-    )
+    what = f"Building features for {size:,} nodes"
+    require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
+    require_scratch_space(size * (8 * min(width, enrichment.FEATURE_WIDTH) + 1000), what)
     is_known = _is_known_graph(schema, inputs.adjacency, inputs.digests, inputs.features is None)
     with_structure = schema.sketch is not None or schema.max_degree is not None
     x, fitted = enrichment.enrich(inputs, schema.enrichment, with_structure, is_known)

@@ -1,65 +1,92 @@
 """Each node's position in its graph, from the leading eigenvectors of the adjacency."""
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
+import torch
 from sklearn.preprocessing import normalize
+from torch import Tensor
 
-_EXACT_NODES, _SPARE_VECTORS, _ROUNDS, _DEGREE = 500, 16, 5, 6
+from aug_mae.arrays import row_blocks
+from aug_mae.memory import new_table
+from aug_mae.ops.sparse import SparseMatrix
+from aug_mae.progress import with_progress
+
+_EXACT_NODES, _SPARE_VECTORS, _ROUNDS, _DEGREE, _COLUMNS = 500, 16, 5, 6, 16
 
 
 def regularised(adjacency: sp.csr_array) -> sp.csr_array:
     """Normalised by degree plus mean degree, so that small loose pieces do not take the lead."""
-    matrix = adjacency.maximum(adjacency.T).astype(np.float32).tocsr()
+    matrix = symmetric(adjacency).astype(np.float32)
     degrees = matrix.sum(1)
     scale = (degrees + max(degrees.mean(), 1e-6)) ** -0.5
-    matrix.data *= scale[matrix.indices] * np.repeat(scale, np.diff(matrix.indptr))
+    matrix.data *= scale[matrix.indices]
+    matrix.data *= np.repeat(scale, np.diff(matrix.indptr))
     return matrix
+
+
+def symmetric(adjacency: sp.csr_array) -> sp.csr_array:
+    """With each edge both ways. Two products show whether it is so, far sooner than a transpose."""
+    probe = np.random.default_rng(0).random(adjacency.shape[0])
+    is_symmetric = np.allclose(adjacency @ probe, probe @ adjacency, rtol=1e-9, atol=0)
+    return adjacency if is_symmetric else adjacency.maximum(adjacency.T).tocsr()
 
 
 def leading_eigenvectors(matrix: sp.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues first. On a large graph they are approximate, at a fixed cost."""
     size = matrix.shape[0]
     if size <= _EXACT_NODES or not matrix.nnz:
-        values, vectors = np.linalg.eigh(
-            matrix[:_EXACT_NODES, :_EXACT_NODES].toarray().astype(float)
-        )
-        vectors = np.pad(vectors, ((0, size - len(vectors)), (0, 0)))
+        corner = matrix[:_EXACT_NODES, :_EXACT_NODES].toarray().astype(float)
+        values, vectors = np.linalg.eigh(corner)
+        vectors = np.pad(vectors[:, ::-1], ((0, size - len(vectors)), (0, 0))).astype(np.float32)
+        values = values[::-1]
     else:
-        vectors = np.random.default_rng(0).standard_normal(
-            (size, count + _SPARE_VECTORS), np.float32
+        values, vectors = _filtered_subspace(
+            SparseMatrix.from_scipy(matrix), count + _SPARE_VECTORS
         )
-        low, high = -1.0, 0.0
-        for _ in range(_ROUNDS):
-            filtered = _damp(matrix, vectors, low, high)
-            basis = scipy.linalg.qr(
-                filtered, overwrite_a=True, mode="economic", check_finite=False
-            )[0]
-            values, rotation = np.linalg.eigh(basis.T @ (matrix @ basis))
-            vectors = basis @ rotation
-            low, high = -1.05 * float(values[-1]), max(float(values[0]), 0.0)
-    vectors = vectors[:, ::-1][:, :count].astype(np.float32)
-    skew = np.einsum("ij,ij,ij->j", vectors, vectors, vectors)
-    return values[::-1][:count], vectors * np.where(skew < 0, -1, 1).astype(np.float32)
+    vectors = vectors[:, :count]
+    vectors *= np.where(np.einsum("ij,ij,ij->j", vectors, vectors, vectors) < 0, -1, 1).astype("f4")
+    return values[:count], vectors
 
 
-def _damp(matrix: sp.csr_array, vectors: np.ndarray, low: float, high: float) -> np.ndarray:
+def _filtered_subspace(matrix: SparseMatrix, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Chebyshev-filtered subspace iteration, on two tables and a few columns at a time."""
+    vectors, images = (torch.from_numpy(new_table(len(matrix), width)) for _ in range(2))
+    np.random.default_rng(0).standard_normal(dtype=np.float32, out=vectors.numpy())
+    low, high, blocks = -1.0, 0.0, list(row_blocks(*vectors.shape))
+    for _ in with_progress(range(_ROUNDS), "Positions"):
+        for own, image in zip(vectors.split(_COLUMNS, 1), images.split(_COLUMNS, 1), strict=True):
+            filtered = _damp(matrix, own.contiguous(), low, high)
+            own[:], image[:] = filtered, matrix @ filtered
+        gram, action = torch.zeros(2, width, width, dtype=torch.float64)
+        for rows in blocks:
+            own = vectors[rows].double()
+            gram, action = gram + own.T @ own, action + own.T @ images[rows].double()
+        lengths, axes = torch.linalg.eigh(gram)
+        basis = axes * lengths.clamp(min=1e-11 * lengths[-1]).rsqrt()
+        values, rotation = torch.linalg.eigh(basis.T @ (action + action.T) @ basis / 2)
+        for rows in blocks:
+            vectors[rows] = vectors[rows].double() @ (basis @ rotation).flip(1)
+        low, high = -1.05 * float(values[-1]), max(float(values[0]), 0.0)
+    return values.flip(0).numpy(), vectors.numpy()
+
+
+def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Tensor:
     """A Chebyshev polynomial of the matrix, which is small from `low` to `high` and grows above."""
     center, radius = (high + low) / 2, (high - low) / 2
-    previous, current = vectors, (matrix @ vectors - center * vectors) / radius
+    previous, current = vectors, (matrix @ vectors).sub_(vectors, alpha=center).div_(radius)
     for _ in range(_DEGREE - 1):
-        following = matrix @ current
-        following -= center * current
-        following *= 2 / radius
-        following -= previous
+        following = (matrix @ current).sub_(current, alpha=center).mul_(2 / radius).sub_(previous)
         previous, current = current, following
     return current
 
 
 def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
     """Rows of unit length, in which the weakest directions fade out. No edge gives a zero row."""
-    matrix = regularised(adjacency)
-    values, vectors = leading_eigenvectors(matrix, count)
-    vectors *= np.sqrt((values - max(0.98 * values[-1], 0)).clip(0)).astype(np.float32)
-    vectors[np.linalg.norm(vectors, axis=1) < 1e-7] = 0  # Rounding noise has no direction.
-    return np.pad(normalize(vectors, copy=False), ((0, 0), (0, count - vectors.shape[1])))
+    values, vectors = leading_eigenvectors(regularised(adjacency), count)
+    weights = np.sqrt((values - max(0.98 * values[-1], 0)).clip(0)).astype(np.float32)
+    out = new_table(len(vectors), count)
+    for rows in row_blocks(*out.shape):
+        block = vectors[rows] * weights
+        block[np.linalg.norm(block, axis=1) < 1e-7] = 0  # Rounding noise has no direction.
+        out[rows] = np.pad(normalize(block), ((0, 0), (0, count - block.shape[1])))
+    return out

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.arrays import Matrix
+from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import DAMAGE, InputError, first_line
 from aug_mae.io.content import as_utf8, read_bytes, require_room_for_archive
 from aug_mae.io.table import listed
 from aug_mae.memory import require_memory
+
+_MAPPED_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,12 @@ class FeatureRows:
 
 
 def read_features(path: Path) -> FeatureRows:
-    content, origin = read_bytes(path), str(path)
-    if not content.startswith((b"\x93NUMPY", b"PK")):
+    is_mapped = path.suffix == ".npy" and path.is_file() and path.stat().st_size > _MAPPED_BYTES
+    content, origin = b"" if is_mapped else read_bytes(path), str(path)
+    if not is_mapped and not content.startswith((b"\x93NUMPY", b"PK")):
         return _read_index_lists(content, origin)
     try:
-        matrix = load_array(content, origin)
+        matrix = np.load(path, mmap_mode="r") if is_mapped else load_array(content, origin)
     except (InputError, MemoryError):
         raise
     except DAMAGE as error:
@@ -74,7 +77,8 @@ def checked_matrix(matrix: Any, origin: str) -> Matrix:
         require_memory(16 * matrix.shape[0], f"Reading {origin}", "Check its shape.")
         matrix = sp.csr_array(matrix, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
-    if np.isinf(matrix.data if sp.issparse(matrix) else matrix).any():
+    values = matrix.data[:, None] if sp.issparse(matrix) else matrix
+    if any(np.isinf(values[rows]).any() for rows in row_blocks(*values.shape)):
         raise InputError(f"There is an infinite value in {origin}. Replace it by a number or NaN.")
     return matrix
 

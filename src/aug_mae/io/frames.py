@@ -31,13 +31,15 @@ def is_frame(value: Any) -> bool:
 
 
 def read_parquet(source: bytes | Path, origin: str) -> Table:
-    """A file's content, or a folder of parts as Spark writes it."""
+    """A file, its content, or a folder of parts as Spark writes it."""
     try:
-        if isinstance(source, Path):
+        if isinstance(source, Path) and source.is_dir():
             parts = pa.dataset.dataset(source, partitioning="hive")
             rows, schema, read = parts.count_rows(), parts.schema, parts.to_table
         else:
-            file = pa.parquet.ParquetFile(pa.BufferReader(source))
+            file = pa.parquet.ParquetFile(
+                source if isinstance(source, Path) else pa.BufferReader(source)
+            )
             rows, schema, read = file.metadata.num_rows, file.schema, file.read
         require_memory(32 * rows * len(schema), f"Reading {origin}", "Use part of the graph.")
         return _from_arrow(read(), origin)

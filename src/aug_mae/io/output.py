@@ -13,9 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from aug_mae.arrays import Examples
+from aug_mae.arrays import Examples, row_blocks
 from aug_mae.atomic import atomic_write
 from aug_mae.io.table import matches
+from aug_mae.memory import new_table
+from aug_mae.progress import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,10 @@ def write_embeddings(
             arrays |= {
                 k: v.astype(str) if v.dtype == object else v for k, v in (more or {}).items()
             }
-            np.savez(file, embeddings=z[order], **{k: v[order] for k, v in arrays.items()})  # type: ignore[arg-type]
+            ordered = new_table(*z.shape)
+            for rows in row_blocks(*z.shape):
+                ordered[rows] = z[order[rows]]
+            np.savez(file, embeddings=ordered, **{k: v[order] for k, v in arrays.items()})  # type: ignore[arg-type]
         else:
             _write_tables(file, _blocks(before, z, more or {}, order), path)
     log.info("Wrote %s embeddings of width %d to %s", f"{len(z):,}", z.shape[1], path)
@@ -58,7 +63,7 @@ def _blocks(
     order: np.ndarray,
 ) -> Iterator[pa.Table]:
     size = max(1, _BLOCK_VALUES // z.shape[1])
-    for start in range(0, len(order), size):
+    for start in with_progress(range(0, len(order), size), "Writing"):
         rows = order[start : start + size]
         columns = {k: pa.array(map(str, v[rows]), pa.string()) for k, v in before.items()}
         columns |= {f"z{index}": column for index, column in enumerate(z[rows].T.copy())}
@@ -72,7 +77,9 @@ def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path) -> Non
         options = pa.csv.WriteOptions(include_header=False)
         writer = pa.csv.CSVWriter(file, first.schema, write_options=options)
     else:
-        writer = pa.parquet.ParquetWriter(file, first.schema, use_dictionary=False)
+        writer = pa.parquet.ParquetWriter(
+            file, first.schema, use_dictionary=False, compression="none"
+        )
     with writer:
         for table in chain([first], tables):
             table, count = _spreadsheet_safe(table) if is_csv else (table, 0)

@@ -74,7 +74,7 @@ def read_nodes(path: Path, reading: Reading) -> Table | Cells:
 
 def _read(path: Path, reading: Reading, role: str) -> Any:
     origin = str(path)
-    if path.is_dir():
+    if path.is_dir() or (path.suffix == ".parquet" and path.is_file()):
         return frames.read_parquet(path, origin)
     content = read_bytes(path)
     if content.startswith(b"PAR1") and not content[:16].decode("latin1").isprintable():

@@ -1,9 +1,11 @@
 """AUG-MAE: a graph masked autoencoder with adversarial masks and a uniformity regulariser."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -14,6 +16,7 @@ from aug_mae.methods.base import Method
 from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.stack import LayerType, Stack
+from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
 from aug_mae.ops.rows import Linear
 from aug_mae.seeding import seeded
@@ -224,7 +227,16 @@ class AugMAE(Method):
         )
         substitutes = draw_substitutes(graph.num_nodes, replace_rate, self.device)
         corrupted = corrupt(graph.features, mask, self.token, substitutes)
-        return self.encode(corrupted, graph.adjacency.drop_edges(drop_edge_rate))
+        return self.encode(
+            corrupted, self._trimmed(graph, graph.adjacency.drop_edges(drop_edge_rate))
+        )
+
+    def _trimmed(self, graph: Data, adjacency: Adjacency) -> Adjacency:
+        """In a sample, the encoder need only give the rows from which the seeds are rebuilt."""
+        is_exact = isinstance(self.encoder, Stack) and self.layer_options.norm != "batch"
+        if graph.hop_ends is None or not is_exact or not isinstance(self.decoder, Decoder):
+            return adjacency
+        return replace(adjacency, needed=graph.hop_ends[self.decoder.reads_neighbours :])
 
     def decode(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Reconstruction:
         """The features of `rows`, rebuilt with the hidden nodes' codes set to zero again."""
@@ -232,6 +244,10 @@ class AugMAE(Method):
             code = self.bridge(z) * mask.is_visible[:, None]
             return Reconstruction(run_network(self.decoder, code, graph.adjacency)[rows])
         # An MLP reads a hidden node's own code. The others never need the bridge on those rows.
+        if len(z) < graph.num_nodes:  # The rows that were trimmed are not read, as if hidden.
+            mask = Mask(
+                F.pad(mask.values.detach()[: len(z)], (0, graph.num_nodes - len(z)), value=1)
+            )
         read = mask.visible if self.decoder.reads_neighbours else rows
         code = self.bridge(z.index_select(0, read))
         return self.decoder(code, mask.is_visible, graph.adjacency, rows)

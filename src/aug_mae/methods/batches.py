@@ -28,6 +28,7 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
 
     features, adjacency: `x` and the edges, in the form that is fastest for the built-in layers.
     num_seeds: Losses count this many of the first nodes. In a sample, the others are context.
+    hop_ends: In one of our samples, how many nodes lie within each number of hops. Else None.
     batch, num_graphs: Each node's graph and their number, if each graph gets one embedding.
     """
     read = {name: batch[name].to(device) for name in _READ if name in batch}
@@ -45,6 +46,7 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
     )
     # Not by attribute: a Batch also has a property of this name, its number of graphs.
     graph.num_seeds = batch.to_dict().get("batch_size", graph.num_nodes)
+    vars(graph)["hop_ends"] = batch.get("hop_ends")
     graph.num_graphs = count_graphs(batch) if pooled else 1
     if pooled:
         graph.batch = batch.batch.to(device)

@@ -97,7 +97,7 @@ class Layer(nn.Module):
     def add_residual(self, out: Tensor, x: Features) -> Tensor:
         if not self.options.residual:
             return out
-        return out + (to_dense(x) if self.shortcut is None else self.shortcut(x))
+        return out + (to_dense(x) if self.shortcut is None else self.shortcut(x))[: out.size(0)]
 
 
 class GATLayer(Layer):

@@ -6,11 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from aug_mae.memory import new_table
+from aug_mae.nn.layers import Layer
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import SMOOTHING_SHARE
 from aug_mae.ops.rows import Rows, as_rows
 from aug_mae.ops.sparse import Pattern, SparseMatrix
+from aug_mae.progress import with_progress
 
 BLOCK_VALUES = 2**25
 
@@ -28,38 +31,55 @@ def layerwise_forward(
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
-    Two nodes x width tables stay on the inputs' device. The stack's device
-    sees only blocks of about `block_values` numbers, or one node's neighbourhood if that is larger.
+    Two nodes x width tables stay on the inputs' device, or on disk if they are large. The stack's
+    device sees only blocks of about `block_values` numbers, or one node's whole neighbourhood.
     """
     device = next(stack.parameters()).device
     edges = _SortedEdges(edge_index, edge_weight, edge_attr, len(x), x.dtype)
     inputs: Any
-    inputs, bypassed = stack.split(as_rows(x))
-    outputs: list[Tensor] = []
-    for depth, layer in enumerate(stack):
-        block_rows = max(1, block_values // layer.width)
-        messages = torch.empty(len(x), layer.width, dtype=x.dtype, device=x.device)
-        for start in range(0, len(x), block_rows):
-            rows = slice(start, min(start + block_rows, len(x)))
-            messages[rows] = layer.project(_block(inputs, rows, device))
-
-        # A block's own input rows are not read again, so its output can take their place.
-        reusable = depth > 0 and not stack.concatenate and outputs[-1].shape == messages.shape
-        out = outputs[-1] if reusable else torch.empty_like(messages)
-        for rows in edges.blocks(block_rows):
-            sources, adjacency = edges.into(rows, device)
-            aggregated = layer.gather(messages.index_select(0, sources).to(device), adjacency)
-            out[rows] = layer.update(aggregated, _block(inputs, rows, device))
-        del messages
+    inputs, bypassed = stack.split(x.to_dense() if getattr(stack, "bypass", 0) else x)
+    inputs, widths = as_rows(inputs), [layer.width for layer in stack]
+    # Layers whose outputs are joined write them side by side at once.
+    widths += [block.shape[1] for block in bypassed]
+    joined = _table(x, sum(widths)) if stack.concatenate else None
+    for depth, layer in enumerate(with_progress(stack.layers, "Embedding")):
+        size = max(1, block_values // layer.width)
+        runs = [slice(start, min(start + size, len(x))) for start in range(0, len(x), size)]
+        if joined is not None:
+            out = joined.split(widths, 1)[depth]
+        else:  # A block's own input rows are not read again, so its output can take their place.
+            out = inputs if depth and widths[depth - 1] == layer.width else _table(x, layer.width)
+        if type(layer) is Layer:
+            for rows in runs:
+                block = _block(inputs, rows, device)
+                out[rows] = layer.update(layer.project(block), block)
+        else:
+            messages = _table(x, layer.width)
+            for rows in runs:
+                messages[rows] = layer.project(_block(inputs, rows, device))
+            for rows in edges.blocks(size):
+                sources, adjacency = edges.into(rows, device)
+                gathered = layer.gather(messages.index_select(0, sources).to(device), adjacency)
+                out[rows] = layer.update(gathered, _block(inputs, rows, device))
+            del messages
         inputs = out
-        outputs = [*outputs, out] if stack.concatenate else [out]
-    z = outputs[0]
-    if stack.concatenate:
-        z = torch.empty(len(x), stack.out_features, dtype=x.dtype, device=x.device)
+    z = out
+    if joined is not None:
+        z = joined if joined.shape[1] == stack.out_features else _table(x, stack.out_features)
         for rows in edges.blocks(max(1, block_values // stack.out_features)):
-            z[rows] = stack.join([block[rows].to(device) for block in (*outputs, *bypassed)])
-    del inputs, outputs, out
+            blocks = [
+                *joined[rows].split(widths, 1)[: len(stack.layers)],
+                *(b[rows] for b in bypassed),
+            ]
+            z[rows] = stack.join([block.to(device) for block in blocks])
+    del inputs, joined, out
     return _smooth(z, edges, smoothing_steps, smoothing_share, block_values)
+
+
+def _table(like: Tensor, width: int) -> Tensor:
+    if like.is_cpu and like.dtype == torch.float32:
+        return torch.from_numpy(new_table(len(like), width))
+    return torch.empty(len(like), width, dtype=like.dtype, device=like.device)
 
 
 def _smooth(
@@ -68,10 +88,11 @@ def _smooth(
     """In place, a few columns at a time, so that no second table of the full width is needed."""
     if steps:
         operator, loops = edges.normalised(), 1 / (edges.degree[:, None] + 1)
-        for columns in z.split(max(16, block_values // len(z)), dim=1):
-            smoothed = columns
+        parts = z.split(max(16, block_values // len(z)), dim=1)
+        for columns in with_progress(parts, "Smoothing"):
+            smoothed = start = columns.contiguous()
             for _ in range(steps):
-                smoothed = (operator @ smoothed).addcmul_(loops, smoothed).lerp_(columns, 1 - share)
+                smoothed = (operator @ smoothed).addcmul_(loops, smoothed).lerp_(start, 1 - share)
             columns.copy_(smoothed)
     return z
 
@@ -112,7 +133,7 @@ class _SortedEdges:
     def normalised(self) -> SparseMatrix:
         """GCN's operator, with the self-loops left to the caller."""
         scale = (self.degree + 1).rsqrt()
-        values = scale[self.sources].mul_(scale[self.targets])
+        values = scale.index_select(0, self.sources).mul_(scale.index_select(0, self.targets))
         values = values if self.weights is None else values.mul_(self.weights)
         pattern = Pattern(
             self.offsets.to(self.sources.dtype), self.sources.contiguous(), len(scale)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -66,10 +66,15 @@ class Stack(nn.Module):
     def run(self, x: Features, adjacency: Edges) -> Tensor:
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)
-        for layer in self:
-            x = layer(x, adjacency)
+        needed = getattr(adjacency, "needed", ())
+        for to_come, layer in zip(reversed(range(len(self.layers))), self, strict=True):
+            edges: Any = adjacency
+            if to_come < len(needed):
+                edges = edges.first(needed[to_come], len(outputs[-1]) if outputs else needed[-1])
+            x = layer(x, edges)
             outputs = [*outputs, x] if self.concatenate else [x]
-        return self.join(outputs + bypassed)
+        blocks = outputs + bypassed
+        return self.join([block[: needed[0]] for block in blocks] if needed else blocks)
 
     def split(self, x: Features) -> tuple[Features, list[Tensor]]:
         """What the first layer reads, and any columns that go straight to the output."""

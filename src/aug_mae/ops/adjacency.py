@@ -1,5 +1,6 @@
 """A graph's edges as the layers read them: sorted once, with one self-loop a node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +23,8 @@ class Adjacency:
         given: The edges as they came, under PyG's names.
         origins: Each entry's place among those, or -1 for a self-loop.
         gate: A factor for each entry, applied once the operators are normalised.
+        needed: In a sample, how many of the first rows are wanted of the last layer, how many of
+            the one before, and so on. The other layers give all rows.
     """
 
     pattern: Pattern
@@ -30,6 +33,7 @@ class Adjacency:
     origins: Tensor
     full_degree: Tensor | None = None
     gate: Tensor | None = None
+    needed: Sequence[int] = ()
 
     @classmethod
     def from_edges(
@@ -133,6 +137,15 @@ class Adjacency:
         """GAT's aggregation."""
         messages, scores = with_scores(messages, attention)
         return self.attention(scores, dropout_rate) @ messages
+
+    def first(self, targets: int, sources: int) -> "Adjacency":
+        """The edges into the first `targets` nodes, which all come from the first `sources`."""
+        offsets = self.pattern.offsets[: targets + 1]
+        entries = slice(int(offsets[-1]))
+        pattern = Pattern(offsets, self.pattern.columns[entries], sources)
+        return replace(
+            self, pattern=pattern, weights=self.weights[entries], origins=self.origins[entries]
+        )
 
     def targets_of(self, rows: Tensor) -> Tensor:
         return rows[: self.pattern.height]

@@ -86,6 +86,14 @@ class SparseMatrix:
         pattern = Pattern.from_sorted(rows.contiguous(), columns.contiguous(), height, width)
         return cls(pattern, values)
 
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
+        """Shares the arrays of a CSR matrix."""
+        offsets, columns, values = map(
+            torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data)
+        )
+        return cls(Pattern(offsets, columns, matrix.shape[1]), values)
+
     def __len__(self) -> int:
         return self.pattern.height
 
