@@ -7,7 +7,7 @@ BIN := .venv/bin
 NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
 OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
 
-.PHONY: install demo test lint bench bench-scale reproduce results
+.PHONY: install demo test lint bench bench-scale gpu-check portfolio reproduce results
 
 install: .venv/installed
 
@@ -32,8 +32,24 @@ bench: install
 	$(BIN)/python benchmarks/speed.py
 
 bench-scale: install
+	$(BIN)/python benchmarks/batching.py
+	$(BIN)/python benchmarks/large_graph.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/reading.py
+
+# Parity with the CPU, then speed and memory beside stock PyG.
+gpu-check: install
+	$(BIN)/python -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
+	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/python benchmarks/speed.py cora citeseer imdb-binary proteins --rounds 1
+	$(BIN)/python benchmarks/batching.py
+
+# The defaults against the best cheap reference, then their ablation. It does only what is missing.
+portfolio: install
+	$(BIN)/python benchmarks/portfolio.py
+	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms generator "recent error" regulariser
+	$(BIN)/python benchmarks/portfolio.py --arms clusters -- pubmed photo facebook
+	$(BIN)/python benchmarks/results.py
 
 # The paper's table with its numbers of seeds. It can be stopped and run again.
 reproduce: install

@@ -46,6 +46,7 @@ ARMS = {
     "generator": {"model.adversarial": True},
     "recent error": {"model": "error_masks.ErrorMasks"},
     "regulariser": {"model.uniformity_weight": 0.1},
+    "clusters": {"mode": "clusters"},
 }
 
 
@@ -53,7 +54,7 @@ def metric_of(name: str) -> str:
     return "roc_auc" if name == "minesweeper" else "accuracy"
 
 
-def load(name: str) -> MemoryDataModule:
+def load(name: str, enrich: bool = True) -> MemoryDataModule:
     """As `aug-mae embed` or GraphEmbedder would encode it."""
     if name == "facebook" or (folder := data_root(None) / "portfolio" / name).is_dir():
         if name == "facebook":
@@ -63,7 +64,7 @@ def load(name: str) -> MemoryDataModule:
                 "label": "label"
             }
             files["features"] = next(folder.glob("features.npz"), None)
-        return FileDataModule(**files, enrich=True, mode="full")
+        return FileDataModule(**files, enrich=enrich, mode="full")
     is_collection = name in KINDS["Collections"]
     graph = (GraphDataModule if is_collection else NodeDataModule)(name).graph
     features = None if name == "IMDB-BINARY" else graph.features  # Its own are only degrees.
@@ -77,19 +78,18 @@ def load(name: str) -> MemoryDataModule:
         offsets=graph.offsets,
         labels=graph.labels,
     )
-    encoded, schema = encode(raw, None, enrich=True)
+    encoded, schema = encode(raw, None, enrich=enrich)
     return MemoryDataModule(encoded, schema)
 
 
 def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Any, float]:
     recipe = recipes.embedding_recipe(name in KINDS["Collections"], None)
-    batch_size = recipe.pop("data")["init_args"].get("batch_size")
+    batching = recipe.pop("data")["init_args"] | {"mode": changes.get("mode", "full")}
+    del batching["enrich"]
     del recipe["probe"]
     quiet = {"seed_everything": seed, "geometry.every_n_epochs": 0}
-    words = [f"--{key}={value}" for key, value in (changes | quiet).items()]
-    unlabelled = MemoryDataModule(
-        data.graph.to_data(), data.schema, seed=seed, batch_size=batch_size
-    )
+    words = [f"--{key}={value}" for key, value in (changes | quiet).items() if key != "mode"]
+    unlabelled = MemoryDataModule(data.graph.to_data(), data.schema, seed=seed, **batching)
     start = time.process_time()
     done = train(
         configure(recipe, *words, "--trainer.enable_progress_bar=false"), unlabelled, record=False

@@ -14,7 +14,7 @@ import miniatures
 import two_processes
 from aug_mae.seeding import seeded
 from support import REPOSITORY, assert_identical, checkpoint, results
-from test_surviving import GRAPHS, RESUME, SAMPLED, callback
+from test_surviving import CLUSTERS, GRAPHS, RESUME, callback
 
 DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
 
@@ -91,7 +91,7 @@ def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients
 
 def test_torchrun_needs_no_devices_flag(cli):
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command = ["-m", "aug_mae", "fit", *SAMPLED, callback("SaveEachRank")]
+    command = ["-m", "aug_mae", "fit", *CLUSTERS, callback("SaveEachRank")]
     finish(launch(*launcher, f"--master-port={free_port()}", *command))
     assert_identical(torch.load("rank-0.pt"), torch.load("rank-1.pt"))
     assert len(list(Path("runs").iterdir())) == 1

@@ -31,7 +31,7 @@ def test_loss_gradients_and_embeddings_equal_the_cpus(encoder, sparse):
     torch.testing.assert_close(*found, check_device=False)
 
 
-@pytest.mark.parametrize("mode", ["full", "sampled"])
+@pytest.mark.parametrize("mode", ["full", "sampled", "clusters"])
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_training_learns(precision, mode):
     data, probe = MemoryDataModule(community_graph(300), mode=mode), LinearProbe()

@@ -159,3 +159,15 @@ def test_tables_on_disk_give_the_same_embeddings_and_leave_no_file(monkeypatch, 
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(AugMAEError, match="set TMPDIR"):
         embedded()
+
+
+def test_two_ranks_share_the_parts():
+    loader, found = MemoryDataModule(community_graph(), mode="clusters").train_dataloader(), []
+    none = SimpleNamespace(ready=0)
+    progress = SimpleNamespace(batch_progress=SimpleNamespace(current=none, total=none))
+    for rank in (0, 1):
+        place = {"world_size": 2, "global_rank": rank, "current_epoch": 3}
+        loader.trainer = SimpleNamespace(fit_loop=SimpleNamespace(epoch_loop=progress), **place)
+        found.append(torch.cat([batch.n_id for batch in loader]).tolist())
+    assert abs(len(found[0]) - len(found[1])) < 10
+    assert sorted(found[0] + found[1]) == list(range(120))

@@ -21,6 +21,7 @@ RESUME = ["fit", "--run_dir", "run", "--ckpt_path", "run/checkpoints/last.ckpt"]
 GRAPHS = ["--config=mutag", "--data.batch_size=8", "--trainer.max_epochs=3", "--model.num_layers=2"]
 GRAPHS += ["--probe.baselines=false", "--probe.score_test=false"]
 SAMPLED = [*QUICK, "--data.mode=sampled", "--data.batch_size=32", "--data.batches_per_epoch=3"]
+CLUSTERS = [*QUICK, "--data.mode=clusters"]
 
 
 def callback(name, /, **options):
@@ -62,6 +63,7 @@ def assert_same_run(first, second):
             {"epoch": 1},
         ),
         (SAMPLED, {"epoch": 2, "batch": 0}),
+        ([*CLUSTERS, "--model.joint_update=true"], {"epoch": 1, "batch": 1}),
     ],
 )
 def test_a_resumed_run_ends_bit_identical(cli, capsys, recipe, position):

@@ -7,6 +7,9 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
+# CUDA gives each entry 32 threads, and counts the threads in 32 bits.
+MAX_KERNEL_ENTRIES = 2**25
+
 
 def attached_trainer(module: LightningModule) -> Trainer | None:
     return module._trainer
@@ -44,7 +47,11 @@ def sampled_product(
 ) -> Tensor:
     """`(left @ right.T)[rows, columns]`, by the kernel for the gradient of a bag's weights."""
     kernel = torch.ops.aten._embedding_bag_per_sample_weights_backward
-    return kernel(left, right, columns, offsets, rows, 0)
+    pieces = zip(rows.split(MAX_KERNEL_ENTRIES), columns.split(MAX_KERNEL_ENTRIES), strict=True)
+    products = [
+        kernel(left, right, own_columns, offsets, own_rows, 0) for own_rows, own_columns in pieces
+    ]
+    return products[0] if len(products) == 1 else torch.cat(products)
 
 
 def leaky_relu_gradient(gradient: Tensor, x: Tensor, slope: float, out: Tensor) -> Tensor:

@@ -20,6 +20,11 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
         compat.set_ddp_options(strategy, find_unused_parameters=True, broadcast_buffers=False)
     elif not isinstance(strategy, SingleDeviceStrategy):
         raise unsupported_strategy(type(strategy).__name__)
+    if strategy.root_device.type not in ("cpu", "cuda"):
+        raise InputError(
+            f"On {strategy.root_device.type}, the sparse products are untried and the steps would "
+            "not follow the seed. Give the Trainer accelerator='cpu'."
+        )
     if trainer.precision not in ("32-true", "bf16-mixed"):
         raise InputError(
             f"The precision {trainer.precision} is not supported. Use 32-true or bf16-mixed."
@@ -41,7 +46,7 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
 def unsupported_strategy(name: str) -> InputError:
     return InputError(
         f"The strategy {name} cannot alternate two optimisers. Use ddp; "
-        "for a graph too large for one device, add `mode='sampled'`."
+        "for a graph too large for one device, add `mode='clusters'`."
     )
 
 
