@@ -6,6 +6,7 @@ A table stands between `<!-- table:NAME -->` and `<!-- end -->`.
 import json
 import math
 import re
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,17 @@ import numpy as np
 from scipy import stats
 
 import as_released
+import portfolio_tables
 from ablation import ARMS, SETTINGS
 from aug_mae import recipes
-from aug_mae.benchmark.published import published_score, reference_score
+from aug_mae.benchmark.published import (
+    GRAPH_SETS,
+    NODE_SETS,
+    POSTER,
+    published_score,
+    recipe_of,
+    reference_score,
+)
 from aug_mae.benchmark.records import read_records
 from aug_mae.benchmark.tabulation import markdown, mean_percent, results_table, scores_of
 from search import LOG
@@ -29,14 +38,7 @@ SETS = [
     *("reddit-binary", "pubmed", "ogbn-arxiv", "corafull", "flickr", "wikics", "ppi", "reddit"),
 ]
 TUNED = SETS[:6]
-LIGHTER = {"reddit-binary": "reddit-binary (lighter)"}
 MIN_MARGIN = 0.5
-HEALTH = {
-    "embed/label_alignment": "alignment",
-    "embed/uniformity": "uniformity",
-    "mask/spread": "spread",
-    "mask/hardness": "hardness",
-}
 
 
 def load_records(folder: Path) -> Records:
@@ -66,36 +68,33 @@ def mean_cell(runs: list[dict[str, Any]], key: str) -> str:
     return f"{mean(runs, key):.3f}".replace("nan", "-")
 
 
-def health(runs: list[dict[str, Any]]) -> list[str]:
-    return [mean_cell(runs, key) for key in HEALTH]
-
-
 def headline(records: Records) -> str:
-    def cells(runs: list[dict[str, Any]], note: str = "") -> list[str]:
-        if not runs:
-            return ["-", "-"]
-        measured = mean_percent(runs, "test/accuracy", spread=True)
-        return [f"{measured} ({len(runs)}{note})", mean_percent(runs, "test/untrained_accuracy")]
+    def cell(name: str) -> str:
+        runs = records.get(name)
+        return f"{mean_percent(runs, 'test/accuracy', spread=True)} ({len(runs)})" if runs else "-"
 
-    rows, absent = [], []
-    for name in SETS:
-        if name in records:
-            ours = cells(records[name])
-        elif name in LIGHTER:
-            ours = cells(records[LIGHTER[name]], ", a lighter recipe")
-        else:
-            absent.append(title_of(name))
-            continue
-        tuned = cells(records.get(f"tuned/{name}", []))
-        rows.append([title_of(name), published_score("AugMAE", name), *ours, tuned[0]])
-    header = [
-        "accuracy (%)",
-        "published",
-        "their recipe",
-        "its untrained encoder",
-        "our tuned recipe",
+    rows = [
+        [
+            *(title_of(name), published_score("AugMAE", name), cell(name)),
+            mean_percent(records.get(name, []), "test/untrained_accuracy"),
+            *(cell(f"fast/{name}"), cell(f"tuned/{name}")),
+        ]
+        for name in SETS
+        if any(f"{kind}{name}" in records for kind in ("", "fast/", "tuned/"))
     ]
-    return f"{markdown(header, rows)}\n\nNot run: {', '.join(absent)}."
+    header = ["accuracy (%)", "published", "their recipe", "untrained", "`fast/`", "`tuned/`"]
+    return markdown(header, rows)
+
+
+def poster_table(records: Records, datasets: tuple[str, ...]) -> str:
+    def cell(method: str, dataset: str) -> str:
+        published = published_score(method, dataset).split(" ")[0]
+        runs = records.get(recipe_of(method, dataset))
+        measured = f"**{mean_percent(runs, 'test/accuracy')}**" if runs else "not run"
+        return "" if published == "-" else f"{measured} ({published})"
+
+    rows = [[method, *(cell(method, name) for name in datasets)] for method in (*POSTER, "AugMAE")]
+    return markdown(["", *map(title_of, datasets)], [row for row in rows if any(row[1:])])
 
 
 def gap_to_published(runs: list[dict[str, Any]], name: str) -> float:
@@ -124,19 +123,6 @@ def departures_effect(records: Records) -> str:
             gap = f"{gap_to_published(runs, name):+.2f}"
             rows.append([arm, score, gap, paired_difference(runs, ours), str(len(runs))])
     return markdown(["", "test", "against the published score", "against ours", "seeds"], rows)
-
-
-def tuned_against_published(records: Records) -> str:
-    rows = []
-    for name in TUNED:
-        if runs := records.get(f"tuned/{name}"):
-            gap = gap_to_published(runs, name)
-            verdict = "above" if gap > 0 else "within 0.5" if gap >= -MIN_MARGIN else "**missed**"
-            share = mean(runs, "train/seconds") / mean(records[name], "train/seconds")
-            rows.append([name, f"{gap:+.2f}, {verdict}", f"{share:.2f}", *health(runs)])
-    return markdown(
-        ["", "against the published score", "share of the time", *HEALTH.values()], rows
-    )
 
 
 def regulariser_effect(records: Records) -> str:
@@ -171,60 +157,35 @@ def paired_difference(
     return f"{gap:+.{digits}f} ± {margin:.{digits}f}, {verdict}"
 
 
-def comparison(arms: dict[str, list[dict[str, Any]]]) -> str:
-    """Each arm against the first."""
-    reference = next(iter(arms.values()))
-    rows = [
-        [
-            name,
-            mean_percent(runs, "test/accuracy", spread=True),
-            paired_difference(runs, reference),
-            *health(runs),
-            str(len(runs)),
-        ]
-        for name, runs in arms.items()
-    ]
-    return markdown(["", "test", "against GraphMAE", *HEALTH.values(), "seeds"], rows)
-
-
-def comparisons(records: Records, groups: dict[str, dict[str, str]]) -> str:
-    """`groups` has, for each title, the records' name of each arm."""
-    return "\n\n".join(
-        f"**{title}**\n\n{comparison({arm: records[name] for arm, name in arms.items()})}"
-        if all(name in records for name in arms.values())
-        else f"**{title}**: not run."
-        for title, arms in groups.items()
-    )
+def comparison(records: Records, name: str) -> list[str]:
+    """Each arm of the ablation against the first, then AUG-MAE against GraphMAE as published."""
+    first, *others = (records[f"{name} (ablation: {arm})"] for arm in ARMS)
+    published = paired_difference(records[name], records[f"baselines/graphmae/{name}"])
+    return [name, *(paired_difference(runs, first) for runs in others), published]
 
 
 def searches() -> str:
     by_log = defaultdict(set)
     for trial in map(json.loads, LOG.read_text().splitlines()):
         by_log[trial["log"]].add(frozenset(trial["settings"].replace("=None", "=null").split()))
-    return f"Settings tried: {', '.join(f'{k} {len(v)}' for k, v in sorted(by_log.items()))}."
+    counts = ", ".join(f"{name} {len(tried)}" for name, tried in sorted(by_log.items()))
+    return textwrap.fill(f"Settings tried: {counts}.", 100, break_on_hyphens=False)
 
 
 def tables() -> dict[str, str]:
     records = load_records(HERE / "records")
-    baselines = sorted(
-        (name for name in records if name.startswith("baselines/")),
-        key=lambda name: (SETS.index(name.rpartition("/")[2]), name),
-    )
-    pairs = {name: {"GraphMAE": f"baselines/graphmae/{name}", "AUG-MAE": name} for name in SETTINGS}
-    ablation = {name: {arm: f"{name} (ablation: {arm})" for arm in ARMS} for name in SETTINGS}
-    return {
+    arms = ["", *list(ARMS)[1:], "published recipes"]
+    return portfolio_tables.tables() | {
         "headline": headline(records),
-        "published": table_of(records, [*SETS, *LIGHTER.values(), "digits"]),
+        "published": table_of(records, [*SETS, "reddit-binary (lighter)", "digits"]),
         "reproduction": reproduction(records),
         "as-released": departures_effect(records),
-        "tuned": table_of(records, [f"tuned/{name}" for name in TUNED]),
-        "tuned-against-published": tuned_against_published(records),
+        "fast": table_of(records, [f"fast/{name}" for name in SETS]),
+        "tuned": table_of(records, [f"tuned/{name}" for name in SETS]),
         "regulariser": regulariser_effect(records),
-        "baselines": table_of(records, baselines),
-        "published-pairs": comparisons(records, pairs),
-        "ablation": comparisons(records, ablation),
-        "photo": table_of(records, ["embed/node (photo)", "embed/node (photo, sampled)"]),
-        "defaults": table_of(records, [f"embed/node ({n})" for n in ("cora", "citeseer", "photo")]),
+        "poster-nodes": poster_table(records, NODE_SETS),
+        "poster-graphs": poster_table(records, GRAPH_SETS),
+        "ablation": markdown(arms, [comparison(records, name) for name in SETTINGS]),
         "searches": searches(),
     }
 

@@ -376,3 +376,19 @@ def test_a_small_archive_of_short_rows_is_refused_under_a_memory_cap():
     done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
     assert done.returncode == 1
     assert "rows of edges.csv.gz needs about" in done.stderr
+
+
+MATRIX = (INPUTS / "matrix-named.csv").read_text()
+
+
+def test_a_matrix_may_stand_under_a_title():
+    assert edge_set(load("Friends,,,,,\n,,,,,\n" + MATRIX)) == edge_set(load(MATRIX))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('"Ada"', '"ADA"', "'ADA', 'Ada' each head only"), ("0,1", "0,#REF!", "is not a number")],
+)
+def test_a_flaw_in_a_matrix_is_named(old, new, message):
+    with pytest.raises(AugMAEError, match=message):
+        load(MATRIX.replace(old, new, 1))

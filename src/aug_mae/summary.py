@@ -56,6 +56,7 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
         if gap < 0
         else f"These embeddings lead by {gap:.1f}"
     )
+    outcome = outcome if round(gap, 1) else "These embeddings differ from it by 0.0"
     best = max(each, key=each.__getitem__)
     return [f"The best cheap reference is {best!r}. {outcome} points of {part} {METRICS[metric]}."]
 

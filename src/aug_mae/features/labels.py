@@ -16,9 +16,10 @@ from aug_mae.splits import (
     TRAIN,
     UNLABELLED,
     VAL,
-    default_split,
     is_labelled,
     random_split,
+    strata,
+    stratified_split,
 )
 
 log = logging.getLogger(__name__)
@@ -102,9 +103,18 @@ def read_split(cells: Column, place: str) -> np.ndarray:
     return np.array([_PARTS.get(text, NO_SPLIT) for text in texts.to_pylist()], np.int8)[codes]
 
 
-def probe_split(labels: np.ndarray, given: np.ndarray | None, seed: int) -> np.ndarray:
-    """The user's split among the labelled examples, or else a stratified one."""
-    split = default_split(labels, "node", seed) if given is None else given.copy()
+def probe_split(
+    labels: np.ndarray, given: np.ndarray | None, seed: int, wanted: int = 0
+) -> np.ndarray:
+    """The user's split among the labelled examples, or else a stratified one of 10/10/80.
+
+    To reach `wanted` training examples, that goes up to 50/20/30.
+    """
+    share = float(np.clip(wanted / max(is_labelled(labels).sum(), 1), 0.1, 0.5))
+    split = given
+    if split is None:
+        split = stratified_split(strata(labels), seed, share, min(share, 0.2))
+    split = split.copy()
     split[~is_labelled(labels)] = NO_SPLIT
     if given is not None and VAL not in split and len(train := np.flatnonzero(split == TRAIN)) > 1:
         log.info("The split has no val part, so a fifth of its train part serves as one.")

@@ -32,6 +32,7 @@ from aug_mae.memory import require_memory, require_scratch_space
 log = logging.getLogger(__name__)
 
 MAX_FEATURES = 100_000
+FAIR_LABELS = 100  # A probe on fewer says more about its luck than about the embeddings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ def encode(
 
     split = None
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
-        split = probe_split(raw.labels, raw.split, seed)
+        split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.enrichment else 0)
     graph = Graph.from_arrays(
         features if isinstance(features, np.ndarray) else sp.csr_array(features),
         adjacency,

@@ -4,10 +4,12 @@ import io
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.io
 import scipy.sparse as sp
 
@@ -67,8 +69,8 @@ def _matrices(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     """The graph if the cells are an adjacency matrix, and None if they can be a list of edges."""
-    is_told = reading.shape == "matrix"
     body, rows, columns = _margins(cells, reading.header)
+    is_told = reading.shape == "matrix" or _share_their_names(rows, columns, body.origin)
     sample = [column[:_SAMPLE] for column in body.columns[:_SAMPLE]] if len(body) else []
     is_numeric = sample and all((is_number(c) | is_missing(c)).all() for c in sample)
     if not is_told and (not is_numeric or len(cells.table.names) < 3):
@@ -83,11 +85,10 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     matrix = sp.hstack([sp.csc_array(vector) for vector in vectors], format="csr")
     is_binary = bool((matrix.data == 1).all()) and len(body.names) > 2
     rows = None if rows is None else rows.to_pylist()
-    has_same_ids = rows is not None and columns is not None and set(rows) == set(columns)
     is_adjacency = is_square and (
         not (matrix != matrix.T).nnz or (len(body) > 3 and not matrix.diagonal().any())
     )
-    if not (is_told or has_same_ids or is_adjacency or is_binary):
+    if not (is_told or is_adjacency or is_binary):
         if not _is_mostly_zero(body):
             return None
         raise InputError(
@@ -103,6 +104,16 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
 def _margins(cells: Cells, has_header: bool | None) -> tuple[Table, Any, Any]:
     """The cells inside, the names of the rows if there are any, and those of the columns."""
     table = cells.table
+    start = np.transpose(
+        [np.asarray(pc.not_equal(c[:_SAMPLE], "")) for c in table.columns[:_SAMPLE]]
+    )
+    # A spreadsheet pads a title with empty cells. A corner is empty, and what follows it is not.
+    titles = (
+        int(start[:, 1:].any(1).argmax())
+        if start[0, 0] and _are_names([table.columns[0][0].as_py()])
+        else 0
+    )
+    table = replace(table, columns=[column[titles:] for column in table.columns])
     top = [column[0].as_py() for column in table.columns]
     if len(top) > 1 and not top[-1] and not any(table.columns[-1][:_SAMPLE].to_pylist()):
         table, top = table.select(range(len(top) - 1)), top[:-1]  # Each row ends in a separator.
@@ -119,6 +130,23 @@ def _margins(cells: Cells, has_header: bool | None) -> tuple[Table, Any, Any]:
     body = Table(body.origin, body.names, [c[int(has_header) :] for c in body.columns], False)
     rows = table.columns[0][int(has_header) :] if has_names else None
     return body, rows, top[has_names:] if has_header else None
+
+
+def _share_their_names(rows: Any, columns: list[str] | None, origin: str) -> bool:
+    """If most names head both a row and a column, then all must."""
+    if rows is None or columns is None or len(columns) < 3 or len(rows) > 2 * len(columns):
+        return False
+    rows = rows.to_pylist()
+    if len({name.lower() for name in rows} & {name.lower() for name in columns}) <= 0.6 * len(rows):
+        return False
+    if odd := sorted(set(rows) ^ set(columns)):
+        if not _are_names(odd):  # Two kinds of node may both be numbered.
+            return False
+        raise InputError(
+            f"{origin} looks like an adjacency matrix, but {listed(odd, 4)} each head only a row "
+            "or only a column. Give both the same names."
+        )
+    return len(set(rows)) == len(rows)
 
 
 def _are_names(cells: list[str]) -> bool:
