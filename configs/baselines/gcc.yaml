@@ -4,10 +4,10 @@ graph:
   encoder: gin
   num_layers: 5
   hidden_dim: 64
-  norm: batch
+  norm: layer
   activation: relu
   concat_layers: true
-  pooling: sum
+  pooling: mean
   dropout: 0.0
   lr: 0.005
   cosine_schedule: false

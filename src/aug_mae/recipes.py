@@ -67,7 +67,9 @@ def _is_composed(path: Path) -> bool:
 def _compose(method: dict[str, Any], dataset: str) -> dict[str, Any]:
     """The dataset's data and probe, the method's settings for its level, then the dataset's own."""
     published = read(path := shipped()[dataset])
-    config = {name: published[name] for name in ("data", "trainer", "probe") if name in published}
+    config: dict[str, Any] = {
+        name: published[name] for name in ("data", "trainer", "probe") if name in published
+    }
     options, settings = {}, method[path.parent.name]
     if settings == "published":
         own = published["model"]["init_args"]

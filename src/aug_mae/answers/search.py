@@ -1,6 +1,7 @@
 """The rows with the largest cosines: exactly in blocks or, if they are very many, by an index."""
 
 import logging
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,14 +45,19 @@ class _Shortlist:
 
         log.info("Indexing %s rows. The search is approximate at this size.", f"{len(keys):,}")
         self.count, (self.center, self.axes) = count, main_axes(keys, _INDEX_WIDTH)
-        self.index = Index(ndim=self.axes.shape[1], metric="l2sq", dtype="f32", expansion_add=40)
-        self.index.expansion_search = max(count, 40)
+        self.index = Index(
+            ndim=self.axes.shape[1],
+            metric="l2sq",
+            dtype="f32",
+            expansion_add=40,
+            expansion_search=max(count, 40),
+        )
         self.index.add(np.arange(len(keys)), keys @ self.axes - self.center @ self.axes)
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         # Twice the first, since one query alone gets another type of answer.
         asked = (np.vstack([queries, queries[:1]]) - self.center) @ self.axes
-        matches = self.index.search(asked, self.count)
+        matches: Any = self.index.search(asked, self.count)
         is_found = np.arange(matches.keys.shape[1]) < matches.counts[:, None]
         return np.where(is_found, matches.keys.astype(np.int64), -1)[:-1]
 

@@ -64,7 +64,7 @@ def table_recipes(name: str) -> list[str]:
     datasets = {"table/nodes": NODE_SETS, "table/graphs": GRAPH_SETS}.get(name, ())
     cells = [
         (m, d) for d in datasets for m, own in (POSTER | {"AugMAE": _AUG_MAE}).items() if d in own
-    ]  # type: ignore[operator]
+    ]
     return [recipe_of(*cell) for cell in cells] or [name]
 
 

@@ -155,7 +155,7 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
         count = POSITIONS_ALONE if inputs.features is None else POSITIONS_BESIDE_FEATURES
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
         sample = found[sample_rows(len(found), 10**5)]
-        scale = np.full(count, 1 / max(np.linalg.norm(sample.std(0)), 1e-6), np.float32)
+        scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)
         overview = Condenser(sample.mean(0), scale)
         return found, replace(state, overview=overview, anchor_keys=keys[rows], anchors=found[rows])
     if not is_known:

@@ -49,8 +49,10 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
     edge_matrix = sp.block_diag([sp.csr_array(block) for block in attributes], format="csr")
     ids = np.concatenate([np.arange(size) for size in sizes.values()])
     kinds = np.repeat(np.arange(len(sizes)), list(sizes.values()))
+    sources, targets = np.concatenate(ends, axis=1)
     return RawGraph(
-        *np.concatenate(ends, axis=1),
+        sources,
+        targets,
         node_ids=np.array([f"{kind} {i}" for kind, size in sizes.items() for i in range(size)]),
         ids=ids,
         weights=checked_weights(np.concatenate(weights), "the graph") if weight else None,
@@ -87,8 +89,9 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
             edge_values = Values(matrix=own)
     else:
         raise InputError(f"Expected {_KINDS}, got {type(graph).__name__}.")
-    is_weighted = roles.weight and weights is not None
-    weights = checked_weights(weights, "the graph") if is_weighted else None
+    weights = (
+        checked_weights(weights, "the graph") if roles.weight and weights is not None else None
+    )
     ids = np.arange(size)
     return RawGraph(ends[0], ends[1], ids, ids, weights, matrix=matrix, edge_values=edge_values)
 

@@ -119,8 +119,8 @@ def _from_networkx(
     roles = replace(roles, source=SOURCE, target=TARGET, id=ID, graph_id=graph_id)
     raw = assemble(tables.edges, [nodes], rows, roles, reading)
     own = {str(node): node for graph in graphs for node in graph}
-    ids = (int(name) if is_collection else own[name] for name in raw.ids)
-    return replace(raw, ids=np.fromiter(ids, object, len(raw.ids)))
+    originals = (int(name) if is_collection else own[name] for name in raw.ids)
+    return replace(raw, ids=np.fromiter(originals, object, len(raw.ids)))
 
 
 def _aligned(features: Any, ids: Any, roles: Roles, reading: Reading) -> Values:

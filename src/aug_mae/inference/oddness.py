@@ -41,9 +41,8 @@ def oddness(model: Method, data: BaseDataModule) -> Oddness:
     errors = _with_lone_nodes_ranked(errors, x, graph.degrees == 0)
     if graph.level == "node":
         return Oddness(errors, columns)
-    return Oddness(
-        np.add.reduceat(errors, graph.offsets[:-1]) / np.diff(graph.offsets).astype("f4")
-    )
+    offsets = graph.ptr.numpy()
+    return Oddness(np.add.reduceat(errors, offsets[:-1]) / np.diff(offsets).astype("f4"))
 
 
 def _squares(rows: Matrix) -> np.ndarray:

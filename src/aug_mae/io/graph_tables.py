@@ -51,7 +51,8 @@ def from_networkx(graphs: Sequence[nx.Graph], origin: str, both_ways: bool) -> G
 
 def _from_records(records: list[dict[Any, Any]], origin: str, *first: str) -> Table:
     def values(key: Any) -> list[Any]:
-        return [v.tolist() if hasattr(v := record.get(key), "tolist") else v for record in records]
+        found: list[Any] = [record.get(key) for record in records]
+        return [value.tolist() if hasattr(value, "tolist") else value for value in found]
 
     keys = dict.fromkeys([*first, GRAPH, *(key for record in records for key in record)])
     return flat_table(origin, ((str(key), to_column(values(key))) for key in keys))

@@ -164,7 +164,7 @@ def _is_mostly_zero(body: Table) -> bool:
         return False
     starts = [column[:1000].to_pylist() for column in body.columns[:3]]
     zeros = [np.mean([bool(re.fullmatch(r"0*[.,]?0*", cell)) for cell in s]) for s in starts]
-    return min(zeros[:2]) >= 0.25 and np.mean(zeros) >= 0.3
+    return bool(min(zeros[:2]) >= 0.25 and np.mean(zeros) >= 0.3)
 
 
 def _require_no_turned_list(table: Table) -> None:

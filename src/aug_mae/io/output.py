@@ -43,7 +43,7 @@ def write_embeddings(
             ordered = new_table(*z.shape)
             for rows in row_blocks(*z.shape):
                 ordered[rows] = z[order[rows]]
-            np.savez(file, embeddings=ordered, **{k: v[order] for k, v in arrays.items()})  # type: ignore[arg-type]
+            np.savez(file, embeddings=ordered, **{k: v[order] for k, v in arrays.items()})
         else:
             _write_tables(file, _blocks(before, z, more or {}, order), path)
     log.info("Wrote %s embeddings of width %d to %s", f"{len(z):,}", z.shape[1], path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     if form is None and content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         if b"xl/workbook.xml" not in content:
             raise InputError(f"{origin} is a workbook or a zip archive. Save or unpack it as CSV.")
-        workbook = Format("a workbook", lambda *file: frames.read_workbook(*file, role))
+        workbook = Format("a workbook", partial(frames.read_workbook, role=role))
         return _read_as(workbook, content, origin)
     if form is None:
         content = as_utf8(content, origin, reading.encoding)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -149,7 +149,7 @@ class AugMAE(Method):
     def _build_decoder(self, decoder: Any, width: int) -> nn.Module:
         if isinstance(decoder, str):
             require_choice("decoder", decoder, DecoderType)
-            return Decoder(decoder, width, self.in_features, self.layer_options)
+            return Decoder(cast(DecoderType, decoder), width, self.in_features, self.layer_options)
         if (found := output_width(decoder, width, "decoder")) != self.in_features:
             raise InputError(
                 f"The decoder must give {self.in_features} columns, and gives {found}."

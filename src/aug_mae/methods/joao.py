@@ -51,7 +51,8 @@ class JOAO(Method):
         require_range("ascent_rate", ascent_rate, 0)
         self.rate, self.temperature = rate, temperature
         self.prior_weight, self.ascent_rate = prior_weight, ascent_rate
-        self.projector = two_layer_head(*[self.out_features] * 3, nn.ReLU())  # type: ignore[call-arg]
+        width = self.out_features
+        self.projector = two_layer_head(width, width, width, nn.ReLU())
         self.register_buffer("shares", torch.full((len(PAIRS),), 1 / len(PAIRS)))
         self.register_buffer("pair_losses", torch.zeros(2, len(PAIRS)))  # Sums and counts.
 

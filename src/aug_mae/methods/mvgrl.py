@@ -67,10 +67,9 @@ class TwoViewStack(Stack):
         self.in_features, self.out_features = near.in_features, near.out_features
         self.layers, self.concatenate = near.layers, near.concatenate
         self.steps, self.share = steps, share
-        self.far: Any = nn.ModuleList(
-            Layer(len(layer.weight), layer.width, layer.options) for layer in near
-        )
-        for layer in self.far:
+        far = [Layer(len(layer.weight), layer.width, layer.options) for layer in near]
+        self.far: Any = nn.ModuleList(far)
+        for layer in far:
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
 
@@ -79,7 +78,7 @@ class TwoViewStack(Stack):
         for layer in self.far:
             x = layer.update(smooth(layer.project(x), adjacency, self.steps, self.share), x)
             outputs.append(x)
-        return [near, self.join(outputs if self.concatenate else outputs[-1:])]  # type: ignore[arg-type]
+        return [near, self.join(outputs if self.concatenate else outputs[-1:])]
 
     def run(self, x: Features, adjacency: Any) -> Tensor:
         return torch.add(*self.views(x, adjacency))

@@ -42,7 +42,7 @@ def layerwise_forward(
     # Layers whose outputs are joined write them side by side at once.
     widths += [block.shape[1] for block in bypassed]
     joined = _table(x, sum(widths)) if stack.concatenate else None
-    for depth, layer in enumerate(with_progress(stack.layers, "Embedding")):
+    for depth, layer in enumerate(with_progress(list(stack), "Embedding")):
         size = max(1, block_values // layer.width)
         runs = [slice(start, min(start + size, len(x))) for start in range(0, len(x), size)]
         if joined is not None:

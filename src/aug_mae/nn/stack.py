@@ -66,7 +66,7 @@ class Stack(nn.Module):
     def run(self, x: Features, adjacency: Edges) -> Tensor:
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)
-        needed = getattr(adjacency, "needed", ())
+        needed = list[int](getattr(adjacency, "needed", ()))
         for to_come, layer in zip(reversed(range(len(self.layers))), self, strict=True):
             edges: Any = adjacency
             if to_come < len(needed):
