@@ -4,10 +4,15 @@ node:
   encoder: gcn
   dropout: 0.0
   cosine_schedule: false
-  num_layers: 2
+  num_layers: 1
   hidden_dim: 512
   activate_last: false
-  lr: 0.001
+  lr: 0.002
   edge_mask_rate: 0.3
   mask_rate: 0.5
-  trainer.max_epochs: 100
+  trainer.max_epochs: 40
+datasets:
+  cora:
+    data.tfidf: true
+  pubmed:
+    data.tfidf: true

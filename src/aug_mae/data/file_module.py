@@ -96,6 +96,8 @@ class FileDataModule(BaseDataModule):
         named = source, target, weight, id, label, split, graph_id, ignore or ()
         self.roles = Roles(*named, bipartite, type, edge_features or (), text or (), task)
         self.reading = Reading(header, decimal, sep, encoding, shape)
+        self.nodes = self.node_files[0] if len(self.node_files) == 1 else self.node_files or None
+        self.header, self.decimal = header, decimal
         self.directed, self.structure, self.enrich = directed, structure, enrich
 
     def load(self) -> Graph:

@@ -234,6 +234,7 @@ class AugMAE(Method):
     def _trimmed(self, graph: Data, adjacency: Adjacency) -> Adjacency:
         """In a sample, the encoder need only give the rows from which the seeds are rebuilt."""
         is_exact = isinstance(self.encoder, Stack) and self.layer_options.norm != "batch"
+        is_exact &= type(self).__module__.startswith("aug_mae.")  # A subclass may read any row.
         if graph.hop_ends is None or not is_exact or not isinstance(self.decoder, Decoder):
             return adjacency
         return replace(adjacency, needed=graph.hop_ends[self.decoder.reads_neighbours :])
