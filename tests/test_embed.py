@@ -57,7 +57,7 @@ def test_a_saved_model_gives_each_id_the_same_row_by_every_route(trained, cli):
 
     z, table, arrays = read("z.csv"), pd.read_parquet("z.parquet").set_index("id"), np.load("z.npz")
     assert table.pop("reconstruction_error").between(0, 2).all()
-    assert "price" in set(table.pop("worst_columns"))
+    assert table.pop("worst_columns").str.contains("price").any()
     assert table.index.tolist() != z.index.tolist()
     for other in (table, pd.DataFrame(arrays["embeddings"], arrays["ids"]), read("predicted.csv")):
         np.testing.assert_allclose(other.loc[z.index], z, atol=1e-6)

@@ -22,6 +22,7 @@ from test_surviving import RESUME, SAMPLED, interrupt
 TOOLS = ["--config=embed/node", *(f"--data.{p}={EXAMPLES / p}.csv" for p in ("edges", "nodes"))]
 TOOLS += ["--data.label=workshop", "--trainer.max_epochs=4", "--geometry.every_n_epochs=1"]
 SWEEP = yaml.safe_load((recipes.ROOT / "sweeps/cora.yaml").read_text())
+ADVERSARIAL = ["--model.adversarial=true", "--model.uniformity_weight=0.01"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,9 @@ def history(folder):
 
 
 def test_an_interrupted_run_continues_and_holds_all_that_the_dashboard_shows(cli):
-    interrupt(cli, *TOOLS, "--config=overlays/wandb", "--wandb.log_checkpoint=true", epoch=1)
+    interrupt(
+        cli, *TOOLS, *ADVERSARIAL, "--config=overlays/wandb", "--wandb.log_checkpoint=true", epoch=1
+    )
     assert "wandb sync run/wandb/offline-run-" in cli(*RESUME).replace(f"{Path.cwd()}/", "")
     parts = sorted(Path("run/wandb").glob("offline-run-*"))
     assert {part.name.rpartition("-")[2] for part in parts} == {

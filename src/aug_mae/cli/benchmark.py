@@ -57,7 +57,7 @@ def main(args: list[str]) -> None:
     if table_path is None:
         require_writable(options.out)
     else:
-        require_replaceable(table_path, b"| recipe | validation |", "Choose another --out.")
+        require_replaceable(table_path, rb"\| recipe \| validation \|", "Choose another --out.")
 
     failures = 0
     if variants:

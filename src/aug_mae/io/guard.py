@@ -48,7 +48,10 @@ def require_outputs(
 
 
 def require_replaceable(path: Path, signature: bytes, fix: str) -> None:
-    """For a file that the user did not name: an old one may go only if we wrote it."""
+    """For a file that the user did not name: an old one may go only if we wrote it.
+
+    `signature` is a regular expression.
+    """
     require_writable(path)
     if path.resolve().exists() and not _is_ours(path, signature):
         raise InputError(f"{path} was not written by aug-mae, and would be lost. {fix}")
