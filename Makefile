@@ -34,6 +34,7 @@ bench: install
 bench-scale: install
 	$(BIN)/python benchmarks/batching.py
 	$(BIN)/python benchmarks/large_graph.py
+	$(BIN)/python benchmarks/searching.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/reading.py
 
