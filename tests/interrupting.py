@@ -8,6 +8,8 @@ import pytest
 import torch
 from lightning.pytorch import Callback
 
+from aug_mae.methods import base
+
 
 class SignalAt(Callback):
     """Signals its own process between the two updates of one step."""
@@ -47,6 +49,21 @@ class KillDuringSave(Callback):
 class SaveEachRank(Callback):
     def on_train_end(self, trainer, model):
         torch.save(model.state_dict(), f"rank-{trainer.global_rank}.pt")
+
+
+class RecordShare(Callback):
+    """Makes any graph count as large, and notes whether this rank read it and what it embedded."""
+
+    def on_train_start(self, trainer, model):
+        base.BLOCK_VALUES, self.rows = 0, []
+        model.encoder.layers[0].finish.register_forward_hook(self.count)
+
+    def count(self, module, inputs, output):
+        self.rows += [] if module.training else [len(output)]
+
+    def on_fit_end(self, trainer, model):
+        notes = {"has_read": trainer.datamodule.graph.ids is not None, "rows": self.rows[0]}
+        torch.save(notes, f"rank-{trainer.global_rank}.pt")
 
 
 class RequireLock(Callback):

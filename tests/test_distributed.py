@@ -1,5 +1,6 @@
 """Real processes on the CPU."""
 
+import json
 import os
 import socket
 import subprocess
@@ -7,14 +8,16 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
+import pytest
 import torch
 
 import miniatures
 import two_processes
 from aug_mae.seeding import seeded
-from support import REPOSITORY, assert_identical, checkpoint, results
-from test_surviving import CLUSTERS, GRAPHS, RESUME, callback
+from support import EXAMPLES, REPOSITORY, assert_identical, checkpoint, results
+from test_surviving import GRAPHS, RESUME, callback
 
 DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
 
@@ -39,6 +42,11 @@ def finish(process, status=0):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return str(server.getsockname()[1])
+
+
+def torchrun():
+    address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    return ["-m", "torch.distributed.run", "--nproc-per-node=2", *address]
 
 
 def one_process_with_averaged_gradients():
@@ -81,20 +89,35 @@ def one_process_with_averaged_gradients():
 
 
 def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients():
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    finish(launch(*launcher, f"--master-port={free_port()}", two_processes.__file__))
+    finish(launch(*torchrun(), two_processes.__file__))
     first, second = torch.load("rank-0.pt"), torch.load("rank-1.pt")
     assert_identical(first, second)
     expected = one_process_with_averaged_gradients()
     torch.testing.assert_close({name: first[name] for name in expected}, expected)
 
+    torch.testing.assert_close(torch.load("share-0.pt"), two_processes.embed_in_blocks())
+    assert {len(rows) for rows in torch.load("share-1.pt")} == {16}
 
-def test_torchrun_needs_no_devices_flag(cli):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command = ["-m", "aug_mae", "fit", *CLUSTERS, callback("SaveEachRank")]
-    finish(launch(*launcher, f"--master-port={free_port()}", *command))
-    assert_identical(torch.load("rank-0.pt"), torch.load("rank-1.pt"))
-    assert len(list(Path("runs").iterdir())) == 1
+
+@pytest.mark.parametrize("is_launched", [True, False])
+def test_one_rank_reads_the_files_and_each_embeds_its_share(cli, tmp_path, is_launched):
+    settings = {"callbacks": [{"class_path": "interrupting.RecordShare"}], "accelerator": "cpu"}
+    settings |= {} if is_launched else {"devices": 2}  # A launcher says how many there are.
+    Path("own.yaml").write_text(json.dumps({"trainer": settings}))
+    (scratch := tmp_path / "scratch").mkdir()
+    files = ["--edges", EXAMPLES / "edges.csv", "--nodes", EXAMPLES / "nodes.csv"]
+    command = ["-m", "aug_mae", "embed", *files, "--epochs=2", "--config=own.yaml", "--out=two.npz"]
+    finish(launch(*(torchrun() if is_launched else []), *command, TMPDIR=str(scratch)))
+    assert [torch.load(f"rank-{rank}.pt") for rank in (0, 1)] == [
+        {"has_read": True, "rows": 15},
+        {"has_read": False, "rows": 15},
+    ]
+    assert not list(scratch.glob("*aug-mae*"))
+
+    (run,) = Path("runs").iterdir()
+    cli("embed", *files, "--checkpoint", run / "checkpoints/last.ckpt", "--out=one.npz")
+    one, two = (np.load(f"{name}.npz")["embeddings"] for name in ("one", "two"))
+    np.testing.assert_allclose(two, one, atol=1e-5)
 
 
 def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):

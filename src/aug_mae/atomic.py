@@ -19,14 +19,15 @@ class WriteError(AugMAEError, OSError):
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once the block has finished."""
     # Beside the target, since a rename is atomic only within one file system.
     target = path.resolve()
     partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
+        partial.touch(mode, exist_ok=False)
+        with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -5,7 +5,7 @@ import logging
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from aug_mae.errors import require_count
-from aug_mae.inference.embedding import model_and_data, on_rank_zero, publish
+from aug_mae.inference.embedding import embed_together, model_and_data, on_rank_zero, publish
 from aug_mae.inference.geometry import measure
 from aug_mae.methods.schedule import planned_epochs
 
@@ -54,6 +54,7 @@ class GeometryMonitor(Callback):
 
     def _measure(self, trainer: Trainer, epochs_done: int) -> dict[str, float]:
         model, data = model_and_data(trainer)
+        embed_together(trainer)
         self.values = on_rank_zero(trainer, lambda: measure(model, data))
         uniformity, rank = self.values["embed/uniformity"], self.values["embed/effective_rank"]
         collapsed = uniformity > COLLAPSED_UNIFORMITY or rank < COLLAPSED_RANK

@@ -14,6 +14,7 @@ from aug_mae.evaluation.probe import ProbeSettings
 from aug_mae.inference.embedding import (
     embed_for_scoring,
     embed_graph,
+    embed_together,
     embeddings,
     model_and_data,
     on_rank_zero,
@@ -142,7 +143,10 @@ class LinearProbe(Callback):
         return scores
 
     def _evaluate(self, trainer: Trainer, *options: Any) -> dict[str, float]:
-        return on_rank_zero(trainer, lambda: self.score(*model_and_data(trainer), *options))
+        model, data = model_and_data(trainer)
+        if data.graph.labels is not None:
+            embed_together(trainer)
+        return on_rank_zero(trainer, lambda: self.score(model, data, *options))
 
     def _report(self, trainer: Trainer, pl_module: LightningModule, part: str) -> None:
         scores = self._evaluate(trainer, (part,), self.baselines)

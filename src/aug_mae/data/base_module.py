@@ -13,7 +13,7 @@ import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from torch_geometric.data import Data
 
-from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches
+from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches, parts_for
 from aug_mae.data.loader import OneBatch, OrderedLoader, ShuffledLoader
 from aug_mae.data.sampler import SampledBatches
 from aug_mae.errors import (
@@ -206,13 +206,20 @@ class BaseDataModule(LightningDataModule):
             return OneBatch(graph)
         limit = self.batches_per_epoch if graph.offsets is None else None
         if self.mode == "clusters":
-            clusters = ClusterBatches(graph, self.batch_size)
+            clusters = ClusterBatches(graph, self._parts_of(graph))
             batching = np.arange(len(clusters.parts)), PARTS_PER_BATCH, clusters, self.num_workers
             usual = max(2, math.ceil(len(clusters.parts) / PARTS_PER_BATCH / 50))
         else:
             batching, usual = self._batching(graph, examples), 10
         limit = usual if limit == "auto" else limit
         return ShuffledLoader(*batching, seed=self.seed, trainer=self.trainer, max_batches=limit)
+
+    def _parts_of(self, graph: Graph) -> list[np.ndarray]:
+        """One rank divides the graph, so that the others need read only their own parts."""
+        if self.trainer is None:
+            return parts_for(graph, self.batch_size)
+        parts = parts_for(graph, self.batch_size) if self.trainer.is_global_zero else []
+        return self.trainer.strategy.broadcast(parts)
 
     def whole_batches(self, graph: Graph, examples: np.ndarray | None = None) -> Iterable[Data]:
         """Every example of `graph` once, in order, with all its neighbours."""
@@ -271,6 +278,11 @@ class BaseDataModule(LightningDataModule):
 
     def take_encoding(self, state_dict: dict[str, Any]) -> None:
         """Encode the features as a checkpoint's data was encoded, if there is any choice."""
+
+    def take_graph(self, graph: Graph, schema: Schema) -> None:
+        """In place of loading, take what another process of the run has encoded."""
+        self.forget_data()
+        self._loaded, self.schema = (graph, None), schema
 
     def read_no_labels(self) -> None:
         """Do not insist on the labels, which embedding alone does not need."""

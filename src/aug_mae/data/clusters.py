@@ -1,5 +1,7 @@
 """Dividing a graph into equal parts that keep many edges inside, and joining some into a batch."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -40,13 +42,18 @@ def _halve(places: np.ndarray, nodes: np.ndarray, count: int) -> list[np.ndarray
     return _halve(places, halves[0], first) + _halve(places, halves[1], count - first)
 
 
+def parts_for(graph: Graph, batch_size: int | None) -> list[np.ndarray]:
+    size = batch_size or min(NODES_PER_BATCH, -(-graph.num_nodes // 4))
+    count = min(PARTS_PER_BATCH * -(-graph.num_nodes // size), graph.num_nodes)
+    return partition(graph.adjacency, count)
+
+
+@dataclass(eq=False)
 class ClusterBatches:
     """Turns the numbers of some parts into their subgraph, all of whose nodes count in the loss."""
 
-    def __init__(self, graph: Graph, batch_size: int | None) -> None:
-        size = batch_size or min(NODES_PER_BATCH, -(-graph.num_nodes // 4))
-        count = min(PARTS_PER_BATCH * -(-graph.num_nodes // size), graph.num_nodes)
-        self.graph, self.parts = graph, partition(graph.adjacency, count)
+    graph: Graph
+    parts: list[np.ndarray]
 
     def __call__(self, parts: np.ndarray) -> Data:
         nodes = np.sort(np.concatenate([self.parts[part] for part in np.unique(parts)]))

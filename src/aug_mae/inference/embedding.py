@@ -14,6 +14,7 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import AugMAEError, InputError
 from aug_mae.graph import Graph
 from aug_mae.methods import Method
+from aug_mae.nn.share import among_ranks
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +37,39 @@ def default_device() -> torch.device:
 
 def embeddings(model: Method, data: BaseDataModule) -> Tensor:
     """One row for each example. Everything that reads the same weights shares one computation."""
-    sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
-    state = (id(model), model.smoothing_steps, model.pooling, model.embedding_length, sums)
-    if data.embedded is None or data.embedded[0] != state:
+    if not _is_embedded(model, data):
         data.embedded = None  # Free the old table first.
         with torch.inference_mode(False):
-            data.embedded = state, embed_graph(model, data, data.graph)
+            data.embedded = _state_of(model), embed_graph(model, data, data.graph)
+    assert data.embedded is not None
     return data.embedded[1]
+
+
+def embed_together(trainer: Trainer) -> None:
+    """Each rank embeds its share of a large graph, so that rank zero has `embeddings` at hand."""
+    model, data = model_and_data(trainer)
+    graph = data.graph.to_data()
+    if trainer.world_size == 1 or graph.offsets is not None or not model.embeds_by_layer(graph):
+        return
+    if on_rank_zero(trainer, lambda: _is_embedded(model, data)):
+        return
+    data.embedded = None
+    with among_ranks(), torch.inference_mode(False):
+        z = model.embed(graph)
+
+    def keep() -> None:
+        data.embedded = _state_of(model), joined([z])
+
+    on_rank_zero(trainer, keep)
+
+
+def _is_embedded(model: Method, data: BaseDataModule) -> bool:
+    return data.embedded is not None and data.embedded[0] == _state_of(model)
+
+
+def _state_of(model: Method) -> tuple[object, ...]:
+    sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
+    return id(model), model.smoothing_steps, model.pooling, model.embedding_length, sums
 
 
 def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:

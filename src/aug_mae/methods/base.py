@@ -258,10 +258,8 @@ class Method(Learner):
         One row a node, or one a graph in a collection. A large graph goes layer by layer.
         """
         require_features(batch, self.in_features)
-        is_large = len(batch.x) * self.out_features > BLOCK_VALUES
-        is_whole_graph = "batch_size" not in batch and not self.pools(batch)
         with self.evaluating():
-            if is_large and is_whole_graph and getattr(self.encoder, "is_layerwise", False):
+            if self.embeds_by_layer(batch):
                 x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
                 z = layerwise_forward(
                     cast(Stack, self.encoder),
@@ -273,6 +271,11 @@ class Method(Learner):
                 )
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
+
+    def embeds_by_layer(self, batch: Data) -> bool:
+        is_large = len(batch.x) * self.out_features > BLOCK_VALUES
+        is_whole_graph = "batch_size" not in batch and not self.pools(batch)
+        return is_large and is_whole_graph and getattr(self.encoder, "is_layerwise", False)
 
     def _rescale(self, z: Tensor, in_place: bool = False) -> Tensor:
         if self.embedding_length is None:

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aug_mae.memory import new_table
 from aug_mae.nn.layers import Layer
+from aug_mae.nn.share import Share, table_like
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import SMOOTHING_SHARE
@@ -33,30 +33,36 @@ def layerwise_forward(
 
     Two nodes x width tables stay on the inputs' device, or on disk if they are large. The stack's
     device sees only blocks of about `block_values` numbers, or one node's whole neighbourhood.
+    Under `among_ranks`, each rank computes the rows of its own nodes, and rank zero gets them all.
     """
     device = next(stack.parameters()).device
-    edges = _SortedEdges(edge_index, edge_weight, edge_attr, len(x), x.dtype)
+    share = Share(len(x), device, block_values)
+    edges = _SortedEdges(edge_index, edge_weight, edge_attr, share, x.dtype)
+    x = share.of(x)
     inputs: Any
     inputs, bypassed = stack.split(x.to_dense() if getattr(stack, "bypass", 0) else x)
     inputs, widths = as_rows(inputs), [layer.width for layer in stack]
     # Layers whose outputs are joined write them side by side at once.
     widths += [block.shape[1] for block in bypassed]
-    joined = _table(x, sum(widths)) if stack.concatenate else None
+    joined = table_like(x, sum(widths)) if stack.concatenate else None
     for depth, layer in enumerate(with_progress(list(stack), "Embedding")):
         size = max(1, block_values // layer.width)
         runs = [slice(start, min(start + size, len(x))) for start in range(0, len(x), size)]
         if joined is not None:
             out = joined.split(widths, 1)[depth]
         else:  # A block's own input rows are not read again, so its output can take their place.
-            out = inputs if depth and widths[depth - 1] == layer.width else _table(x, layer.width)
+            out = (
+                inputs if depth and widths[depth - 1] == layer.width else table_like(x, layer.width)
+            )
         if type(layer) is Layer:
             for rows in runs:
                 block = _block(inputs, rows, device)
                 out[rows] = layer.update(layer.project(block), block)
         else:
-            messages = _table(x, layer.width)
+            messages = table_like(x, layer.width)
             for rows in runs:
                 messages[rows] = layer.project(_block(inputs, rows, device))
+            messages = share.whole(messages)
             for rows in edges.blocks(size):
                 sources, adjacency = edges.into(rows, device)
                 gathered = layer.gather(messages.index_select(0, sources).to(device), adjacency)
@@ -65,7 +71,7 @@ def layerwise_forward(
         inputs = out
     z = out
     if joined is not None:
-        z = joined if joined.shape[1] == stack.out_features else _table(x, stack.out_features)
+        z = joined if joined.shape[1] == stack.out_features else table_like(x, stack.out_features)
         for rows in edges.blocks(max(1, block_values // stack.out_features)):
             blocks = [
                 *joined[rows].split(widths, 1)[: len(stack.layers)],
@@ -73,26 +79,20 @@ def layerwise_forward(
             ]
             z[rows] = stack.join([block.to(device) for block in blocks])
     del inputs, joined, out
-    return _smooth(z, edges, smoothing_steps, smoothing_share, block_values)
+    z = _smooth(z, edges, smoothing_steps, smoothing_share, share)
+    return share.whole(z, is_wanted=share.rank == 0)
 
 
-def _table(like: Tensor, width: int) -> Tensor:
-    if like.is_cpu and like.dtype == torch.float32:
-        return torch.from_numpy(new_table(len(like), width))
-    return torch.empty(len(like), width, dtype=like.dtype, device=like.device)
-
-
-def _smooth(
-    z: Tensor, edges: "_SortedEdges", steps: int, share: float, block_values: int
-) -> Tensor:
+def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, weight: float, share: Share) -> Tensor:
     """In place, a few columns at a time, so that no second table of the full width is needed."""
     if steps:
-        operator, loops = edges.normalised(), 1 / (edges.degree[:, None] + 1)
-        parts = z.split(max(16, block_values // len(z)), dim=1)
+        operator, loops = edges.normalised(), 1 / (edges.degree[share.rows, None] + 1)
+        parts = z.split(max(16, share.block_values // share.total), dim=1)
         for columns in with_progress(parts, "Smoothing"):
             smoothed = start = columns.contiguous()
             for _ in range(steps):
-                smoothed = (operator @ smoothed).addcmul_(loops, smoothed).lerp_(start, 1 - share)
+                mixed = operator @ share.whole(smoothed)
+                smoothed = mixed.addcmul_(loops, smoothed).lerp_(start, 1 - weight)
             columns.copy_(smoothed)
     return z
 
@@ -107,14 +107,14 @@ def _block(x: Rows, rows: slice, device: torch.device) -> Rows:
 
 
 class _SortedEdges:
-    """Edges by target, with no self-loops. Edges that already are so are not copied."""
+    """The edges into a share's nodes, by target, with no self-loops. If they are so, not copied."""
 
     def __init__(
         self,
         edge_index: Tensor,
         weights: Tensor | None,
         attributes: Tensor | None,
-        num_nodes: int,
+        share: Share,
         dtype: torch.dtype,
     ) -> None:
         sources, targets = edge_index
@@ -124,11 +124,14 @@ class _SortedEdges:
             sources, targets = sources[order], targets[order]
             weights = None if weights is None else weights[order]
             attributes = None if attributes is None else attributes[order]
-        self.attributes = attributes
-        self.sources, self.targets, self.weights = sources, targets.contiguous(), weights
-        nodes = torch.arange(num_nodes + 1, dtype=targets.dtype, device=targets.device)
-        self.offsets = torch.searchsorted(self.targets, nodes)
-        self.degree = torch.bincount(self.targets, weights, num_nodes).to(dtype)
+        targets, self.first = targets.contiguous(), share.rows.start
+        self.degree = torch.bincount(targets, weights, share.total).to(dtype)
+        nodes = torch.arange(self.first, share.rows.stop + 1).to(targets)
+        offsets = torch.searchsorted(targets, nodes)
+        own = slice(int(offsets[0]), int(offsets[-1]))
+        self.sources, self.targets, self.offsets = sources[own], targets[own], offsets - own.start
+        self.weights = None if weights is None else weights[own]
+        self.attributes = None if attributes is None else attributes[own]
 
     def normalised(self) -> SparseMatrix:
         """GCN's operator, with the self-loops left to the caller."""
@@ -152,10 +155,11 @@ class _SortedEdges:
     def into(self, rows: slice, device: torch.device) -> tuple[Tensor, Adjacency]:
         """The nodes that a run of targets reads, the targets first, and the edges among them."""
         span = slice(int(self.offsets[rows.start]), int(self.offsets[rows.stop]))
-        targets = torch.arange(rows.start, rows.stop, device=self.offsets.device)
+        first = self.first + rows.start
+        targets = torch.arange(first, self.first + rows.stop, device=self.offsets.device)
         neighbours, local = self.sources[span].unique(return_inverse=True)
         nodes = torch.cat([targets, neighbours])
-        edge_index = torch.stack([local + len(targets), self.targets[span] - rows.start])
+        edge_index = torch.stack([local + len(targets), self.targets[span] - first])
         return nodes, Adjacency.from_edges(
             edge_index.to(device),
             len(nodes),

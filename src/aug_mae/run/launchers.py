@@ -25,16 +25,28 @@ def requeue() -> None:
     subprocess.run(["scontrol", "requeue", str(slurm_job())], check=False)
 
 
-def process_settings(devices: Any, num_nodes: int) -> dict[str, Any]:
-    """The Trainer's settings that make one run of all the processes that a launcher has started."""
+def local_rank() -> int:
+    """This process's place among those of the run on this machine."""
+    in_slurm = os.environ.get("SLURM_LOCALID", 0) if _slurm_tasks() > 1 else 0
+    return int(os.environ.get("LOCAL_RANK", in_slurm))
+
+
+def local_processes(num_nodes: int = 1) -> int:
+    """How many a launcher has started on this machine."""
     variables = os.environ
     if TorchElasticEnvironment.detect():
-        total, local = (int(variables[name]) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+        return int(variables["LOCAL_WORLD_SIZE"])
+    machines = variables.get("SLURM_STEP_NUM_NODES") or variables.get("SLURM_NNODES") or num_nodes
+    return max(1, _slurm_tasks() // int(machines))
+
+
+def process_settings(devices: Any, num_nodes: int) -> dict[str, Any]:
+    """The Trainer's settings that make one run of all the processes that a launcher has started."""
+    variables, local = os.environ, local_processes(num_nodes)
+    if TorchElasticEnvironment.detect():
+        total = int(variables["WORLD_SIZE"])
         environment: Any = TorchElasticEnvironment()
     elif (total := _slurm_tasks()) > 1:
-        local = total // int(
-            variables.get("SLURM_STEP_NUM_NODES") or variables.get("SLURM_NNODES") or num_nodes
-        )
         variables.setdefault("SLURM_NTASKS_PER_NODE", str(local))  # Lightning insists on it.
         # `RunCheckpoint` answers the signal to requeue, with a checkpoint in the run's own folder.
         environment = SLURMEnvironment(auto_requeue=False)

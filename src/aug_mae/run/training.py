@@ -22,13 +22,14 @@ from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, first_line, require_count
-from aug_mae.inference.embedding import embeddings, warn_if_collapsed
+from aug_mae.inference.embedding import embed_together, embeddings, warn_if_collapsed
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
 from aug_mae.methods.learner import Learner
 from aug_mae.methods.trainers import adapt_trainer, unsupported_strategy
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import build, parser_of
+from aug_mae.run.handover import Handover
 from aug_mae.run.recorder import RunRecorder
 
 _NO_FOLDER = Path(__file__).parent / "nothing-is-written-here"  # So it holds no hpc_ckpt either.
@@ -61,10 +62,13 @@ def train(config: Namespace, data: BaseDataModule | None = None, *, record: bool
         _fit(run, make_trainer(run.parts, watchers, alone=True))
         return run
 
-    with RunRecorder(config) as recorder:
-        run = assemble(config, data, recorder.saved)
-        watchers = [run.parts.alpha, run.parts.geometry, run.parts.probe]
-        _fit(run, recorded_trainer(run, recorder, watchers), recorder.resumed)
+    with RunRecorder(config) as recorder, Handover() as handover:
+        run = assemble(config, data, recorder.saved, handover)
+        watchers = [handover, run.parts.alpha, run.parts.geometry, run.parts.probe]
+        trainer = recorded_trainer(run, recorder, watchers)
+        handover.before_fit(trainer, run.data)
+        _fit(run, trainer, recorder.resumed)
+        embed_together(trainer)
         if run.trainer.is_global_zero:
             warn_if_collapsed(embeddings(run.model, run.data))
             recorder.finish(run.model, run.data, run.parts.probe.scores | run.parts.geometry.values)
@@ -82,7 +86,10 @@ def _fit(run: Run, trainer: Trainer, checkpoint: Path | None = None) -> None:
 
 
 def assemble(
-    config: Namespace, data: BaseDataModule | None = None, saved: dict[str, Any] | None = None
+    config: Namespace,
+    data: BaseDataModule | None = None,
+    saved: dict[str, Any] | None = None,
+    handover: Handover | None = None,
 ) -> Run:
     """The config's objects, for a new run or for that of the checkpoint `saved`."""
     parser = parser_of("finetune" if "finetune" in config else "fit")
@@ -98,6 +105,8 @@ def assemble(
         data.take_encoding(read_checkpoint(Path(warm_start).expanduser())[KEY]["data"])
     if "out" in config:
         data.read_no_labels()
+    if handover is not None:
+        handover.read(data)
 
     options = config.model.clone()
     options.init_args = options.get("init_args", Namespace())
