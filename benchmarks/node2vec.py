@@ -38,27 +38,29 @@ def accuracy(path: Path, names: tuple[str, str], labels: np.ndarray) -> float:
     return fit_probe(z, labels, train, val).scores(z[test], labels[test])["accuracy"]
 
 
-def compare(name: str, pecanpy: str) -> str:
+def compare(name: str, pecanpy: str | None) -> str:
     edges, labels = graph_of(name)
     with tempfile.TemporaryDirectory() as folder:
         source, ours, theirs = (Path(folder, file) for file in ("g.edg", "ours.npz", "theirs.npz"))
         edges.to_csv(source, sep="\t", header=False, index=False)
         seconds = run_embed("--edges", source, "--out", ours, "--run_dir", Path(folder, "run"))[0]
+        line = (
+            f"{name}: ours {accuracy(ours, ('ids', 'embeddings'), labels):.1%} in {seconds:,.0f} s"
+        )
+        if pecanpy is None:
+            return line
         start = time.perf_counter()
         command = [pecanpy, "--input", source, "--output", theirs, "--mode", "FirstOrderUnweighted"]
         subprocess.run(command, check=True)
-        cells = [
-            (seconds, ours, ("ids", "embeddings")),
-            (time.perf_counter() - start, theirs, ("IDs", "data")),
-        ]
-        found = (f"{accuracy(path, names, labels):.1%} in {s:,.0f} s" for s, path, names in cells)
-        return f"| {name} | {' | '.join(found)} |"
+        seconds = time.perf_counter() - start
+        return (
+            f"{line}, node2vec {accuracy(theirs, ('IDs', 'data'), labels):.1%} in {seconds:,.0f} s"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=["facebook", "1000000"], help="or nodes")
-    parser.add_argument("--pecanpy", default="pecanpy")
+    parser.add_argument("--pecanpy", help="its command; without it, only ours is measured")
     options = parser.parse_args()
-    lines = [compare(name, options.pecanpy) for name in options.graphs]
-    print(machine(), "| | ours | node2vec |", *lines, sep="\n")
+    print(machine(), *[compare(name, options.pecanpy) for name in options.graphs], sep="\n")

@@ -15,6 +15,11 @@ node:
   decay: 0.9
   trainer.max_epochs: 80
 datasets:
+  cora:
+    drop_edge_rate: 0.6
+    drop_feature_rate: 0.5
+    data.tfidf: true
+    trainer.max_epochs: 120
   citeseer:
     lr: 0.0005
     drop_feature_rate: 0.5

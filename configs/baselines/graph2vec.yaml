@@ -7,3 +7,6 @@ graph:
   cosine_schedule: false
   data.batch_size: 128
   trainer.max_epochs: 10
+datasets:
+  proteins:
+    pooling: sqrt

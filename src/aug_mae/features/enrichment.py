@@ -18,12 +18,13 @@ from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 log = logging.getLogger(__name__)
 
 FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 92, 2, 20_000
-POSITIONS_ALONE, POSITIONS_BESIDE_FEATURES, ANCHORS = 64, 32, 2048
+POSITIONS_BESIDE_FEATURES, ANCHORS = 32, 2048
+POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100  # A larger graph has more communities.
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
 SIZE_SHARE, PATTERN_EMPHASIS = 1.0, 0.0
 # Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
-ALIKE, MAX_SMOOTHING = (0.08, 0.2), 0.75
+ALIKE, MAX_SMOOTHING, SMOOTHING_OF_POSITIONS = (0.08, 0.2), 0.75, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class Enrichment:
         bypassed = len(self.overview.center) if self.overview and is_beside else 0
         bypassed += len(self.sizes.center) if self.sizes else 0
         share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
+        share = share if is_beside else SMOOTHING_OF_POSITIONS
         return {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
 
 
@@ -152,7 +154,8 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
     assert inputs.digests is not None
     keys = fingerprints.node_keys(inputs.digests)
     if state.overview is None:
-        count = POSITIONS_ALONE if inputs.features is None else POSITIONS_BESIDE_FEATURES
+        alone = int(np.clip(len(keys) // NODES_A_POSITION, *POSITIONS_ALONE))
+        count = alone if inputs.features is None else POSITIONS_BESIDE_FEATURES
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
         sample = found[sample_rows(len(found), 10**5)]
         scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)

@@ -201,7 +201,8 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
     )
     what = f"Building features for {size:,} nodes"
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
-    require_scratch_space(size * (8 * min(width, enrichment.FEATURE_WIDTH) + 1000), what)
+    columns = min(width, enrichment.FEATURE_WIDTH) or enrichment.POSITIONS_ALONE[1]
+    require_scratch_space(size * (8 * columns + 1000), what)
     is_known = _is_known_graph(schema, inputs.adjacency, inputs.digests, inputs.features is None)
     with_structure = schema.sketch is not None or schema.max_degree is not None
     x, fitted = enrichment.enrich(inputs, schema.enrichment, with_structure, is_known)

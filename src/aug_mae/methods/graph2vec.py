@@ -21,7 +21,11 @@ VOCABULARY, NEGATIVES, INFERENCE_STEPS, _PRIME = 4096, 5, 10, 2**31 - 1
 
 
 class Graph2vec(Method):
-    """Reads `hidden_dim` as the width, and `num_layers` as the rounds of relabelling."""
+    """Reads `hidden_dim` as the width, and `num_layers` as the rounds of relabelling.
+
+    doc2vec takes a step for each word, so a long document's vector moves further. A `pooling` of
+    `sqrt` or `sum` lengthens a large graph's vector likewise.
+    """
 
     def __init__(self, in_features: int, **kwargs: Any) -> None:
         if not isinstance(kwargs.get("encoder", ""), str):
@@ -39,7 +43,9 @@ class Graph2vec(Method):
         return terms.sum(1).mean()
 
     def forward(self, batch: Data) -> Tensor:
-        return self._rescale(self.encoder(self.label_shares(self.prepare(batch))))
+        graph = self.prepare(batch)
+        vectors = self.encoder(self.label_shares(graph))
+        return self._rescale(vectors * self.readout(vectors.new_ones(graph.num_nodes, 1), graph))
 
     def label_shares(self, batch: Data) -> Tensor:
         index, edges = require_collection(batch, "Graph2vec"), batch.adjacency
