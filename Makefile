@@ -30,6 +30,7 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/fast_recipes.py
 
 bench-scale: install
 	$(BIN)/python benchmarks/batching.py

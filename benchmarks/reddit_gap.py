@@ -18,9 +18,7 @@ if __name__ == "__main__":
     sizes, folds = np.diff(graph.offsets), StratifiedKFold(5, shuffle=True, random_state=1)
     variance = np.square(sums - sums.mean(0)).sum(1)
     share = variance[sizes >= np.quantile(sizes, 0.95)].sum() / variance.sum()
-    print(
-        f"{sizes.min()} to {sizes.max()} nodes. The largest twentieth hold {share:.0%} of the variance."
-    )
+    print(f"{sizes.min()} to {sizes.max()} nodes. The largest 5% hold {share:.0%} of the variance.")
     for name, z in (("sum", sums), ("sqrt", sums / np.sqrt(sizes)[:, None])):
         for penalty in (10, 1000):
             score = cross_val_score(SVC(C=penalty), z, graph.labels, cv=folds).mean()

@@ -116,6 +116,16 @@ def test_positions_carry_over_to_a_grown_graph_and_not_to_another():
         embedder.transform(edges(700, seed=1))
 
 
+@pytest.mark.parametrize(("nodes", "positions"), [(600, 64), (8000, 80)])
+def test_a_larger_graph_with_no_features_gets_more_positions(nodes, positions):
+    adjacency = community_graph(nodes, communities=nodes // 100).adjacency
+    embedder = GraphEmbedder(epochs=1).fit(adjacency)
+    assert embedder.model_.in_features == 6 + positions
+    nearest = embedder.similar(np.arange(200), top=1)
+    labels = community_graph(nodes, communities=nodes // 100).labels
+    assert np.mean(labels[nearest["source"]] == labels[nearest["target"]]) > 0.95
+
+
 def test_held_out_edges_leave_no_trace_in_the_features():
     edges = pd.DataFrame(np.transpose(community_edges(90, 3)), columns=["from", "to"])
     edges.to_csv("edges.csv", index=False)
