@@ -45,11 +45,10 @@ def test_an_interrupted_run_continues_and_holds_all_that_the_dashboard_shows(cli
     interrupt(
         cli, *TOOLS, *ADVERSARIAL, "--config=overlays/wandb", "--wandb.log_checkpoint=true", epoch=1
     )
-    assert "wandb sync run/wandb/offline-run-" in cli(*RESUME).replace(f"{Path.cwd()}/", "")
+    printed = cli(*RESUME).replace(f"{Path.cwd()}/", "")
     parts = sorted(Path("run/wandb").glob("offline-run-*"))
-    assert {part.name.rpartition("-")[2] for part in parts} == {
-        Path("run/wandb-id.txt").read_text()
-    }
+    assert f"wandb sync {parts[0]} {parts[1]}" in printed
+    assert {part.name.split("-")[3] for part in parts} == {Path("run/wandb-id.txt").read_text()}
 
     rows = [row for part in parts for row in history(part)]
     losses = {row["epoch"]: row["train/loss"] for row in rows if "train/loss" in row}

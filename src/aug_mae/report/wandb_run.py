@@ -101,7 +101,8 @@ class WandbRun(Callback):
         stored, is_offline = Path(run.dir).parent, run.offline
         run.finish(exit_code)
         if is_offline:
-            parts = shlex.join(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}"))))
+            # W&B numbers the parts that began in the same second, after the id.
+            parts = shlex.join(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}*"))))
             log.info("W&B ran offline. To upload the run: wandb login && wandb sync %s", parts)
 
 
