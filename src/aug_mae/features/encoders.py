@@ -157,5 +157,5 @@ def _forms(filled: list[str]) -> list[str]:
 def _years(cells: list[str], form: str, is_whole: bool = False) -> np.ndarray:
     """Years with their fractions, or NaN."""
     times = pd.DatetimeIndex(pd.to_datetime(cells, format=form, errors="coerce", utc=True))
-    days = times.dayofyear - 1 + (times.hour + times.minute / 60) / 24
+    days = times.day_of_year - 1 + (times.hour + times.minute / 60) / 24
     return np.asarray(times.year + (not is_whole) * days / 366, float)
