@@ -37,7 +37,7 @@ SETS = [
     *("cora", "citeseer", "mutag", "imdb-binary", "imdb-multi", "proteins", "collab"),
     *("reddit-binary", "pubmed", "ogbn-arxiv", "corafull", "flickr", "wikics", "ppi", "reddit"),
 ]
-TUNED = SETS[:6]
+TUNED = SETS[2:6]  # Those whose tuned recipes give the regulariser a weight that counts.
 MIN_MARGIN = 0.5
 
 

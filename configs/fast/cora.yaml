@@ -14,6 +14,7 @@ model:
     sce_exponent: 3.0
     uniformity_weight: 0.005
     smoothing_steps: 6
+    embedding_length: 0.3
     joint_update: true
     generator: gcn
     generator_dim: 16

@@ -12,6 +12,7 @@ model:
     ratio_weight: 0.001
     uniformity_weight: 0.0005
     smoothing_steps: 6
+    embedding_length: 1.0
     joint_update: true
     generator: gcn
     generator_dim: 16

@@ -1,36 +1,38 @@
-# AUG-MAE on CiteSeer, tuned on validation scores. docs/results.md explains the choices.
+# The published recipe for CiteSeer, with a cheaper generator and a readout chosen on validation.
 model:
   class_path: aug_mae.AugMAE
   init_args:
     encoder: gat
-    num_layers: 1
-    hidden_dim: 1024
-    activate_last: false
-    smoothing_steps: 10
-    dropout: 0.4
-    lr: 0.0005
-    weight_decay: 0.0002
+    num_layers: 2
+    hidden_dim: 512
+    num_heads: 2
+    lr: 0.001
+    weight_decay: 0.00002
+    cosine_schedule: true
     mask_rate: 0.5
     replace_rate: 0.1
+    drop_edge_rate: 0.0
     sce_exponent: 1.0
+    generator_lr: 0.0001
+    ratio_weight: 1.0
+    uniformity_weight: 0.0005
+    joint_update: true
     generator: gcn
-    generator_dim: 32
+    generator_dim: 16
     generator_layers: 1
-    generator_lr: 0.003
-    generator_weight_decay: 0.0
-    ratio_weight: 0.05
-    uniformity_weight: 0.002
-    uniformity_head_dim: null
+    uniformity_samples: 256
+    smoothing_steps: 6
+    embedding_length: 1.0
 data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: CiteSeer
-    tfidf: true
 trainer:
-  max_epochs: 100
+  max_epochs: 300
 alpha:
-  start: 0.0
-  end: 0.25
+  start: 0.9
+  end: 1.0
+  exponent: 1.0
 probe:
   lr: 0.01
   weight_decay: 0.01
