@@ -4,15 +4,16 @@ model:
   init_args:
     encoder: gcn
     num_layers: 2
-    hidden_dim: 512
-    lr: 0.001
+    hidden_dim: 256
+    norm: batch
+    concat_layers: true
+    dropout: 0.5
+    lr: 0.003
     weight_decay: 0.00001
-    mask_rate: 0.75
+    mask_rate: 0.5
     sce_exponent: 3.0
     ratio_weight: 0.001
     uniformity_weight: 0.0005
-    smoothing_steps: 6
-    embedding_length: 1.0
     joint_update: true
     generator: gcn
     generator_dim: 16
@@ -22,9 +23,8 @@ data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: PubMed
-    tfidf: true
 trainer:
-  max_epochs: 150
+  max_epochs: 80
 alpha:
   start: 0.7
   end: 1.0
