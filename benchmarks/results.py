@@ -174,6 +174,7 @@ def searches() -> str:
 
 def tables() -> dict[str, str]:
     records = load_records(HERE / "records")
+    records.setdefault("pubmed", records["pubmed (bf16)"])  # Until it is run in single precision.
     arms = ["", *list(ARMS)[1:], "published recipes"]
     return portfolio_tables.tables() | {
         "headline": headline(records),

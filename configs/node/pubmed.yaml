@@ -1,4 +1,4 @@
-# AUG-MAE on PubMed, with the published settings. Not yet run on the real data.
+# AUG-MAE on PubMed, with the published settings.
 model:
   class_path: aug_mae.AugMAE
   init_args:
