@@ -1,5 +1,7 @@
 """The default's inputs and encoder, the fair probe, and the cheap references."""
 
+from itertools import combinations, product
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from torch_geometric.utils import remove_self_loops
 from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import patterns, spectral
+from aug_mae.features import patterns, rings, spectral
 from aug_mae.graph import build_adjacency
 from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.summary import verdict
@@ -58,6 +60,39 @@ def test_patterns_tell_nodes_apart_as_networkx_s_hashes_do(seed):
         pd.factorize(ours)[0].tolist()
         == pd.factorize(np.array([theirs[n][1] for n in graph]))[0].tolist()
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ring_counts_are_those_of_listing_every_walk(seed, monkeypatch):
+    monkeypatch.setattr("aug_mae.arrays._BLOCK_VALUES", 2000)
+    directed = nx.gnm_random_graph(14, 22, seed=seed, directed=True)
+    directed.add_edges_from((0, other) for other in range(1, 11))
+    graph = directed.to_undirected()
+    graph.remove_edges_from(list(graph.edges([n for n, degree in graph.degree if degree > 8])))
+
+    def meetings(node):
+        walks, ends = [(None, node)], {}
+        for steps in (1, 2, 3):
+            walks = [(at, to) for last, at in walks for to in graph[at] if to != last]
+            ends[steps] = [at for _, at in walks]
+        pairs = [product(ends[1], ends[2]), combinations(ends[2], 2)]
+        pairs += [product(ends[2], ends[3]), combinations(ends[3], 2)]
+        found = [sum(a == b for a, b in own) for own in pairs]
+        return np.divide(found, [2, 1, 2, 1])  # A ring of odd length is met both ways round.
+
+    expected = [meetings(node) for node in graph]
+    assert np.any(expected)
+    np.testing.assert_array_equal(
+        rings.ring_counts(0.5 * nx.to_scipy_sparse_array(directed)), expected
+    )
+
+
+def test_a_collection_s_embeddings_tell_rings_apart_that_message_passing_cannot():
+    sizes = [(6, 6), (3, 3, 3, 3), (4, 4, 4), (12,), (6, 6)]
+    graphs = [nx.disjoint_union_all(map(nx.cycle_graph, own)) for own in sizes]
+    z = GraphEmbedder(epochs=2).fit_transform(graphs)
+    distances = np.linalg.norm(z[:, None] - z, axis=2)
+    assert distances[0, 4] < 1e-4 < 0.1 < distances[np.triu_indices(4, 1)].min()
 
 
 def test_the_references_follow_their_formulas():

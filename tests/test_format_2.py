@@ -1,9 +1,12 @@
-"""A stored run with kinds, text, tags, dates, positions and edge attributes."""
+"""What format 2 stored: a run with every kind of column, and a model of a collection."""
 
 import shutil
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 
+from aug_mae import GraphEmbedder
 from support import REPOSITORY
 
 
@@ -15,3 +18,11 @@ def test_it_embeds_reports_and_trains_on(cli):
     cli("report", "run")
     cli("fit", f"--ckpt_path={last}", "--trainer.max_epochs=3", "--run_dir=longer")
     assert pd.read_csv("longer/metrics.csv")["epoch"].tolist() == [0, 1, 2]
+
+
+def test_a_model_that_counts_no_rings_gives_its_old_embeddings():
+    folder = REPOSITORY / "tests/fixtures/format-2-collection"
+    graphs = [nx.lollipop_graph(head, tail) for head in (3, 4) for tail in (1, 2, 3)]
+    graphs += [nx.cycle_graph(size) for size in (4, 5, 6)]
+    z = GraphEmbedder.load(folder / "model.ckpt").transform(graphs)
+    np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)

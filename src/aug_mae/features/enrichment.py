@@ -14,15 +14,16 @@ from sklearn.preprocessing import normalize
 from aug_mae.arrays import Matrix, one_hot, sample_rows, side_by_side
 from aug_mae.features import fingerprints, patterns, spectral
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
+from aug_mae.features.rings import ring_counts
 
 log = logging.getLogger(__name__)
 
-FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 92, 2, 20_000
+FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 88, 2, 20_000
 POSITIONS_BESIDE_FEATURES, ANCHORS = 32, 2048
 POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100  # A larger graph has more communities.
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
-SIZE_SHARE, PATTERN_EMPHASIS = 1.0, 0.0
+SIZE_SHARE, RING_SHARE, PATTERN_EMPHASIS = 1.0, 0.5, 0.0
 # Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
 ALIKE, MAX_SMOOTHING, SMOOTHING_OF_POSITIONS = (0.08, 0.2), 0.75, 0.5
 
@@ -36,6 +37,7 @@ class Enrichment:
             same way.
         known_patterns: In a collection, those that are counted.
         likeness: The mean cosine between linked nodes' features.
+        rings: For a collection's totals of rings. Some stored models count none.
     """
 
     features: Condenser | None = None
@@ -47,13 +49,14 @@ class Enrichment:
     anchors: np.ndarray | None = None
     known_patterns: np.ndarray | None = None
     likeness: float = 0.0
+    rings: Condenser | None = None
 
     @property
     def model_options(self) -> dict[str, float]:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = len(self.overview.center) if self.overview and is_beside else 0
-        bypassed += len(self.sizes.center) if self.sizes else 0
+        bypassed += sum(len(part.center) for part in (self.sizes, self.rings) if part)
         share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
         share = share if is_beside else SMOOTHING_OF_POSITIONS
         return {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
@@ -98,12 +101,17 @@ def enrich(
     if with_structure and inputs.offsets is not None:
         degrees = _degree_classes(inputs.adjacency)
         add("degrees", degrees, FEATURE_WIDTH, 1)
-        counts, state = _pattern_counts(inputs, degrees, state)
+        rings = ring_counts(inputs.adjacency) if fitted is None or fitted.rings else None
+        counts, state = _pattern_counts(inputs, degrees, rings, state)
+        of_graphs = slice(len(blocks), None)
         add("sizes", _graph_sizes(inputs), FEATURE_WIDTH, SIZE_SHARE)
+        if rings is not None:
+            totals = np.add.reduceat(rings, inputs.offsets[:-1])
+            add("rings", np.log1p(totals), FEATURE_WIDTH, RING_SHARE)
         add("overview", counts, PATTERN_WIDTH, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
         sizes = np.diff(inputs.offsets)  # Pooling by `sqrt` then gives back each graph's own row.
         scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
-        blocks[-2:] = [np.repeat(np.hstack(blocks[-2:]) / scale, sizes, axis=0)]
+        blocks[of_graphs] = [np.repeat(np.hstack(blocks[of_graphs]) / scale, sizes, axis=0)]
     elif with_structure:
         degrees = degree_profile(inputs.adjacency)
         add("degrees", degrees, FEATURE_WIDTH, DEGREE_SHARE if has_features else 1)
@@ -175,11 +183,15 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
 
 
 def _pattern_counts(
-    inputs: Inputs, degrees: sp.csr_array, state: Enrichment
+    inputs: Inputs, degrees: sp.csr_array, rings: np.ndarray | None, state: Enrichment
 ) -> tuple[sp.csr_array, Enrichment]:
     assert inputs.offsets is not None
     start = degrees if inputs.features is None else inputs.features
     found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
+    if rings is not None:  # The column of ones keeps these patterns apart from the plain ones.
+        marked = sp.hstack([sp.csr_array(m) for m in (start, rings, np.ones((len(rings), 1)))])
+        in_rings = patterns.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)
+        found = np.vstack([found, in_rings])
     graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))
     known = state.known_patterns
     known = patterns.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known
