@@ -38,6 +38,7 @@ bench-scale: install
 	$(BIN)/python benchmarks/searching.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/streaming.py
 
 # Parity with the CPU, then speed and memory beside stock PyG.
 gpu-check: install

@@ -5,22 +5,18 @@ hardly show it. Private memory leaves out the tables that lie in files.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from aug_mae.arrays import row_blocks
-from measuring import machine
+from measuring import machine, watch_python
 
 COMMUNITY, CLASSES, FEATURES, EDGES_A_NODE, MIXING, SCORED = 1000, 10, 64, 5, 0.2, 40_000
 
@@ -48,16 +44,7 @@ def write_graph(nodes: int, folder: Path) -> np.ndarray:
 
 
 def run_embed(*options: str | Path) -> tuple[float, int]:
-    """Seconds, and the peak of private memory."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "aug_mae", "embed", *map(str, options)])
-    while process.poll() is None:
-        memory = process.memory_info()
-        peak = max(peak, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.1)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, "aug-mae embed")
-    return time.perf_counter() - start, peak
+    return watch_python("-m", "aug_mae", "embed", *options)
 
 
 def accuracy(rows: np.ndarray, labels: np.ndarray) -> float:

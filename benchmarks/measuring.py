@@ -1,13 +1,16 @@
 """What the benchmarks share: fresh processes, peak memory and a line about the machine."""
 
 import resource
+import subprocess
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 from lightning.pytorch import Callback, Trainer
 
@@ -20,6 +23,19 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 def in_fresh_process(function: Callable[..., Any], *args: Any) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
+
+
+def watch_python(*arguments: str | Path) -> tuple[float, int]:
+    """Seconds, and the peak of private memory, which leaves out tables that lie in files."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, *map(str, arguments)])
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.1)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - start, peak
 
 
 def peak_host_bytes() -> int:

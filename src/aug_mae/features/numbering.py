@@ -60,7 +60,8 @@ class IdColumns:
             pa.types.is_signed_integer(c.type) and not c.null_count for c in columns
         ):
             return factorise(*self.ids())
-        codes, numbers = factorise(*(column.cast(pa.int64()) for column in columns))
+        widest = max((column.type for column in columns), key=lambda kind: kind.bit_width)
+        codes, numbers = factorise(*(column.cast(widest) for column in columns))
         return codes, numbers.cast(pa.string())
 
     def graph_ids(self) -> list[Column]:

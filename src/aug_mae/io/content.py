@@ -40,7 +40,7 @@ def read_bytes(path: Path) -> bytes:
     if max(size, read) > limit:
         raise InputError(
             f"{path} holds more than {gigabytes(limit)}, an eighth of this machine's memory. "
-            "Use part of the graph, or a machine with more memory."
+            "Save the table as Parquet, or use part of the graph."
         )
     if not read:
         raise InputError(f"{path} is empty. Export it again.")
@@ -58,7 +58,8 @@ def require_room_for_text(text: bytes, origin: str, bytes_a_cell: int = 40) -> N
     width = max(start.count(mark) for mark in b",;\t| ") / max(start.count(b"\n"), 1) + 1
     cells = min(lines * width, len(text))
     needed = 4 * len(text) + bytes_a_cell * cells
-    require_memory(needed, f"Reading {lines:,} rows of {origin}", "Use part of the graph.")
+    fix = "Save the table as Parquet, or use part of the graph."
+    require_memory(needed, f"Reading {lines:,} rows of {origin}", fix)
 
 
 def as_utf8(content: bytes, origin: str, encoding: str | None = None) -> bytes:

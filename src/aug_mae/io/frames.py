@@ -4,8 +4,10 @@ import io
 import re
 import uuid
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,14 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.parquet
 
+from aug_mae import memory
 from aug_mae.errors import InputError, first_line
 from aug_mae.io.content import require_room_for_archive
 from aug_mae.io.delimited import Cells, read_cells
+from aug_mae.io.spilling import spilled
 from aug_mae.io.table import Column, Table, listed
-from aug_mae.memory import require_memory
 
+_BATCH_ROWS = 2**19
 _SHEET_NAMES = {"edges": "edge|link|relation", "nodes": "node|vert"}
 
 
@@ -30,23 +34,42 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
 
 
-def read_parquet(source: bytes | Path, origin: str) -> Table:
-    """A file, its content, or a folder of parts as Spark writes it."""
-    try:
+def read_parquet(source: bytes | Path, origin: str, is_edges: bool = False) -> Table:
+    """A file, its content, or a folder of parts as Spark writes it. Many edges are streamed."""
+    with _blaming(origin):
         if isinstance(source, Path) and source.is_dir():
             parts = pa.dataset.dataset(source, partitioning="hive")
             rows, schema, read = parts.count_rows(), parts.schema, parts.to_table
+            batches = partial(parts.to_batches, batch_readahead=1, fragment_readahead=1)
         else:
-            file = pa.parquet.ParquetFile(
-                source if isinstance(source, Path) else pa.BufferReader(source)
-            )
+            source = source if isinstance(source, Path) else pa.BufferReader(source)
+            file = pa.parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
             rows, schema, read = file.metadata.num_rows, file.schema, file.read
-        require_memory(32 * rows * len(schema), f"Reading {origin}", "Use part of the graph.")
-        return _from_arrow(read(), origin)
+            batches = file.iter_batches
+        size, what = 32 * rows * len(schema), f"Reading {origin}"
+        is_streamed = is_edges and size > memory.MAX_TABLE_BYTES
+        memory.require_memory(64 * rows if is_streamed else size, what, "Use part of the graph.")
+        if not is_streamed:
+            return _from_arrow(read(), origin)
+    stream = _plain_batches(batches(batch_size=_BATCH_ROWS), origin)
+    return _from_arrow(spilled(stream, rows, what), origin)
+
+
+@contextmanager
+def _blaming(origin: str) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"Cannot read {origin} as Parquet ({first_line(error)}). Export it again."
         ) from error
+
+
+def _plain_batches(batches: Iterable[pa.RecordBatch], origin: str) -> Iterator[pa.Table]:
+    with _blaming(origin):
+        for batch in filter(len, batches):
+            columns = [_plain(pa.chunked_array([column])) for column in batch.columns]
+            yield pa.table(columns, batch.schema.names, metadata=batch.schema.metadata)
 
 
 def from_frame(frame: Any, origin: str) -> Table:
@@ -111,10 +134,15 @@ def _plain(column: Column) -> Column:
         cells = (uuid.UUID(bytes=v) if isinstance(v, bytes) else v for v in column.to_pylist())
         return pa.chunked_array([[cell and str(cell) for cell in cells]], pa.string())
     if _is_text(kind):
-        return pc.utf8_trim_whitespace(column.cast(pa.string()))
+        return pa.chunked_array(map(_trimmed, column.cast(pa.string()).chunks), pa.string())
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return column.cast(pa.list_(pa.string() if _is_text(kind.value_type) else kind.value_type))
     return column
+
+
+def _trimmed(text: pa.Array) -> pa.Array:
+    """The same array if nothing changes, so that one on disk stays there."""
+    return text if (trimmed := pc.utf8_trim_whitespace(text)).equals(text) else trimmed
 
 
 def _is_text(kind: pa.DataType) -> bool:

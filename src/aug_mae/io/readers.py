@@ -76,10 +76,10 @@ def read_nodes(path: Path, reading: Reading) -> Table | Cells:
 def _read(path: Path, reading: Reading, role: str) -> Any:
     origin = str(path)
     if path.is_dir() or (path.suffix == ".parquet" and path.is_file()):
-        return frames.read_parquet(path, origin)
+        return frames.read_parquet(path, origin, role == "edges")
     content = read_bytes(path)
     if content.startswith(b"PAR1") and not content[:16].decode("latin1").isprintable():
-        return frames.read_parquet(content, origin)
+        return frames.read_parquet(content, origin, role == "edges")
     form = _recognise(content, _BINARY_FORMATS)
     if form is None and content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         if b"xl/workbook.xml" not in content:
