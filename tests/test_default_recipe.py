@@ -161,6 +161,21 @@ def test_a_larger_graph_with_no_features_gets_more_positions(nodes, positions):
     assert np.mean(labels[nearest["source"]] == labels[nearest["target"]]) > 0.95
 
 
+def test_the_embedding_keeps_every_position_of_a_graph_with_no_features():
+    adjacency = community_graph(8000, communities=80).adjacency
+    embedder = GraphEmbedder(epochs=1, model_options={"hidden_dim": 120}).fit(adjacency)
+    own, *hops = (layer.width for layer in embedder.model_.encoder)
+    assert (own, own + sum(hops)) == (embedder.model_.in_features, 120)
+
+
+@pytest.mark.parametrize(
+    ("own_dim", "widths"), [(None, [138, 69, 49]), (70, [138, 69, 49]), (999, [205, 30, 21])]
+)
+def test_own_dim_widens_a_node_s_own_block_and_leaves_room_for_the_hops(own_dim, widths):
+    encoder = AugMAE(8, encoder="hops", hidden_dim=256, own_dim=own_dim).encoder
+    assert [layer.width for layer in encoder] == widths
+
+
 def test_held_out_edges_leave_no_trace_in_the_features():
     edges = pd.DataFrame(np.transpose(community_edges(90, 3)), columns=["from", "to"])
     edges.to_csv("edges.csv", index=False)

@@ -59,7 +59,10 @@ class Enrichment:
         bypassed += sum(len(part.center) for part in (self.sizes, self.rings) if part)
         share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
         share = share if is_beside else SMOOTHING_OF_POSITIONS
-        return {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
+        options = {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
+        if self.overview and self.degrees and not is_beside:  # No position is to be lost.
+            options["own_dim"] = len(self.overview.center) + len(self.degrees.center)
+        return options
 
 
 @dataclass(frozen=True, eq=False)

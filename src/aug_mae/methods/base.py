@@ -53,6 +53,8 @@ class Method(Learner):
         aggregation: How `hops` combines a node's neighbours.
         bypass_features: How many of the last features go past the layers of `hops`, straight into
             the embedding. By default the data says, or none do.
+        own_dim: The least width of a node's own block in `hops`, up to four fifths of the whole.
+            By default the data says.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
         smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
@@ -86,6 +88,7 @@ class Method(Learner):
         edge_dim: int | None = None,
         aggregation: Aggregation = "mean",
         bypass_features: int | None = None,
+        own_dim: int | None = None,
         smoothing_steps: int = 0,
         smoothing_share: float | None = None,
         level: Level | None = None,
@@ -110,6 +113,7 @@ class Method(Learner):
         require_choice("activation", activation, Activation)
         require_count("edge_dim", edge_dim or 0, 0)
         require_count("bypass_features", bypass_features or 0, 0)
+        require_count("own_dim", own_dim or 0, 0)
         require_range("smoothing_share", smoothing_share or 0, 0, 1)
         require_choice("aggregation", aggregation, Aggregation)
         require_choice("norm", norm, Norm)
@@ -145,7 +149,11 @@ class Method(Learner):
         last = width if last is None else last
         self.require_layers("encoder", layer_type, hidden_dim=width, embedding_dim=last)
         if layer_type == "hops":
-            reading = options["aggregation"], options["bypass_features"] or 0
+            reading = (
+                options["aggregation"],
+                options["bypass_features"] or 0,
+                options["own_dim"] or 0,
+            )
             return HopStack(in_features, width, last, depth, self.layer_options, *reading)
         activate_last = options["activate_last"]
         activate_last = (

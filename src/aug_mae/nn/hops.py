@@ -13,12 +13,22 @@ from aug_mae.ops.rows import Features, Linear, to_dense
 Aggregation = Literal["mean", "sum"]
 
 _OWN_SHARE, _FIRST_HOP_SHARE = 2.8, 1.4  # Of the width, where each further hop's is 1.
+_MAX_OWN_PART = 0.8
+
+
+def _divide(width: int, hops: int, own_dim: int) -> list[int]:
+    shares = [_FIRST_HOP_SHARE, *[1] * (hops - 1)]
+    own_part = min(own_dim / width, _MAX_OWN_PART)
+    total = max(sum(shares, _OWN_SHARE), sum(shares) / (1 - own_part))
+    widths = [max(1, round(width * share / total)) for share in shares]
+    return [max(1, width - sum(widths)), *widths]
 
 
 class HopStack(Stack):
     """Gives a block for the node itself and one for each hop, then the last `bypass` inputs.
 
-    These share `width`. A linear map follows if `out_features` is another.
+    These share `width`, and the node's own block has at least `own_dim` if there is room.
+    A linear map follows if `out_features` is another.
     """
 
     def __init__(
@@ -30,14 +40,11 @@ class HopStack(Stack):
         options: LayerOptions,
         aggregation: Aggregation = "mean",
         bypass: int = 0,
+        own_dim: int = 0,
     ) -> None:
         super().__init__("mlp", [in_features], options, concatenate=True)
         self.out_features, self.bypass = out_features, bypass if 4 * bypass <= 3 * width else 0
-        shares = [_OWN_SHARE, _FIRST_HOP_SHARE, *[1] * (hops - 1)]
-        widths = [
-            max(1, round((width - self.bypass) * share / sum(shares))) for share in shares[1:]
-        ]
-        widths.insert(0, max(1, width - self.bypass - sum(widths)))
+        widths = _divide(width - self.bypass, hops, own_dim)
         hop = MeanLayer if aggregation == "mean" else SumLayer
         self.layers.append(Layer(in_features - self.bypass, widths[0], options))
         self.layers.extend(hop(inputs, outputs, options) for inputs, outputs in pairwise(widths))
