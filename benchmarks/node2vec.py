@@ -1,7 +1,8 @@
 """From an edge list to embeddings on disk, by `aug-mae embed` and by PecanPy's node2vec.
 
 Both have their default settings and all cores. PecanPy needs an older NumPy, so install it in an
-environment of its own, and give its command.
+environment of its own, and give its command. Its ten walks a node take hours on a million nodes,
+so a generated graph also gets the score of 128 random columns for each true community.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import pandas as pd
 from as_files import write_files
 from aug_mae.arrays import sample_rows
 from aug_mae.evaluation.fair_probe import fit_probe
-from large_graph import SCORED, generate_edges, run_embed
+from large_graph import CLASSES, COMMUNITY, SCORED, generate_edges, run_embed
 from measuring import machine
 
 
@@ -28,39 +29,50 @@ def graph_of(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.read_csv(files["edges"]), pd.factorize(pd.read_csv(files["nodes"])["page_type"])[0]
 
 
-def accuracy(path: Path, names: tuple[str, str], labels: np.ndarray) -> float:
-    """By the fair probe, on 20/20/60 of a sample of the nodes."""
+def stored_accuracy(path: Path, names: tuple[str, str], labels: np.ndarray) -> float:
     with np.load(path) as stored:
         ids, z = stored[names[0]].astype(int), stored[names[1]]
     rows = np.random.default_rng(0).permutation(ids.argsort()[sample_rows(len(ids), SCORED)])
-    z, labels = z[rows], labels[ids[rows]]
+    return accuracy(z[rows], labels[ids[rows]])
+
+
+def accuracy_of_true_communities(nodes: int) -> float:
+    rng, count = np.random.default_rng(0), nodes // COMMUNITY
+    members = rng.integers(count, size=SCORED)
+    return accuracy(rng.standard_normal((count, 128), np.float32)[members], members % CLASSES)
+
+
+def accuracy(z: np.ndarray, labels: np.ndarray) -> float:
+    """By the fair probe, on 20/20/60 of a sample of the nodes."""
     train, val, test = np.split(np.arange(len(z)), [len(z) // 5, 2 * len(z) // 5])
     return fit_probe(z, labels, train, val).scores(z[test], labels[test])["accuracy"]
 
 
-def compare(name: str, pecanpy: str | None) -> str:
+def compare(name: str, pecanpy: str | None, walks: int) -> str:
     edges, labels = graph_of(name)
     with tempfile.TemporaryDirectory() as folder:
         source, ours, theirs = (Path(folder, file) for file in ("g.edg", "ours.npz", "theirs.npz"))
         edges.to_csv(source, sep="\t", header=False, index=False)
         seconds = run_embed("--edges", source, "--out", ours, "--run_dir", Path(folder, "run"))[0]
-        line = (
-            f"{name}: ours {accuracy(ours, ('ids', 'embeddings'), labels):.1%} in {seconds:,.0f} s"
-        )
+        score = stored_accuracy(ours, ("ids", "embeddings"), labels)
+        line = f"{name}: ours {score:.1%} in {seconds:,.0f} s"
+        if name != "facebook":
+            line += f", true communities {accuracy_of_true_communities(int(name)):.1%}"
         if pecanpy is None:
             return line
         start = time.perf_counter()
         command = [pecanpy, "--input", source, "--output", theirs, "--mode", "FirstOrderUnweighted"]
-        subprocess.run(command, check=True)
+        subprocess.run([*command, "--num-walks", str(walks)], check=True)
         seconds = time.perf_counter() - start
-        return (
-            f"{line}, node2vec {accuracy(theirs, ('IDs', 'data'), labels):.1%} in {seconds:,.0f} s"
-        )
+        score = stored_accuracy(theirs, ("IDs", "data"), labels)
+        return f"{line}, node2vec {score:.1%} in {seconds:,.0f} s"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=["facebook", "1000000"], help="or nodes")
     parser.add_argument("--pecanpy", help="its command; without it, only ours is measured")
+    parser.add_argument("--walks", type=int, default=10, help="from each node")
     options = parser.parse_args()
-    print(machine(), *[compare(name, options.pecanpy) for name in options.graphs], sep="\n")
+    lines = [compare(name, options.pecanpy, options.walks) for name in options.graphs]
+    print(machine(), *lines, sep="\n")
