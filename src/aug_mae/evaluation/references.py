@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
 from aug_mae.features import patterns, spectral
 from aug_mae.features.condensing import FEW_COLUMNS
-from aug_mae.features.enrichment import degree_profile
+from aug_mae.features.degrees import degree_profile
 
 DIRECTIONS, EIGENVECTORS, PATTERN_ROUNDS = 256, 64, 3
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000

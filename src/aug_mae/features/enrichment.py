@@ -1,6 +1,6 @@
 """The inputs of the default recipes: condensed features, degrees, and a view of the whole graph.
 
-That view is each node's spectral position or, in a collection, its graph's pattern counts.
+That view is each node's spectral position or, in a collection, its graph's rings and patterns.
 """
 
 import logging
@@ -11,9 +11,10 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import Matrix, one_hot, sample_rows, side_by_side
+from aug_mae.arrays import Matrix, sample_rows, side_by_side
 from aug_mae.features import fingerprints, patterns, spectral
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
+from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes
 from aug_mae.features.rings import ring_counts
 
 log = logging.getLogger(__name__)
@@ -102,12 +103,12 @@ def enrich(
     if inputs.context is not None:
         add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
     if with_structure and inputs.offsets is not None:
-        degrees = _degree_classes(inputs.adjacency)
+        degrees = degree_classes(inputs.adjacency)
         add("degrees", degrees, FEATURE_WIDTH, 1)
         rings = ring_counts(inputs.adjacency) if fitted is None or fitted.rings else None
         counts, state = _pattern_counts(inputs, degrees, rings, state)
         of_graphs = slice(len(blocks), None)
-        add("sizes", _graph_sizes(inputs), FEATURE_WIDTH, SIZE_SHARE)
+        add("sizes", graph_sizes(inputs.adjacency, inputs.offsets), FEATURE_WIDTH, SIZE_SHARE)
         if rings is not None:
             totals = np.add.reduceat(rings, inputs.offsets[:-1])
             add("rings", np.log1p(totals), FEATURE_WIDTH, RING_SHARE)
@@ -125,32 +126,6 @@ def enrich(
     x = side_by_side(blocks)
     x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
     return x, state
-
-
-def degree_profile(adjacency: sp.csr_array) -> np.ndarray:
-    """The log degree, its mean and spread over the neighbours, and three views from further out."""
-    degree = adjacency.sum(1).astype(np.float32)
-    logs, divisor = np.log1p(degree), np.where(degree > 0, degree, 1)
-    mean = adjacency @ logs / divisor
-    spread = np.sqrt((adjacency @ logs**2 / divisor - mean**2).round(5).clip(0))
-    further = [np.log1p(adjacency @ degree), np.log1p(adjacency @ (1 / divisor))]
-    return np.stack([logs, mean, spread, *further, adjacency @ mean / divisor], axis=1)
-
-
-def _degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
-    """One-hot: each degree up to 16, and from there on four classes for each doubling."""
-    degree = np.diff(adjacency.indptr)
-    classes = np.where(degree <= 16, degree, 4 * np.log2(degree.clip(1)))
-    return one_hot(classes.astype(np.int64).clip(max=47), 48)
-
-
-def _graph_sizes(inputs: Inputs) -> np.ndarray:
-    """Nodes and edges, as roots and as logs, which the pattern counts lose as they are scaled."""
-    assert inputs.offsets is not None
-    counts = np.stack(
-        [np.diff(inputs.offsets), np.diff(inputs.adjacency.indptr[inputs.offsets])], 1
-    )
-    return np.hstack([np.sqrt(counts), np.log1p(counts)])
 
 
 def _likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:

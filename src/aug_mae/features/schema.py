@@ -207,7 +207,7 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
     with_structure = schema.sketch is not None or schema.max_degree is not None
     x, fitted = enrichment.enrich(inputs, schema.enrichment, with_structure, is_known)
     if with_structure:
-        overview = "pattern counts" if schema.is_collection else "spectral positions"
+        overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
         log.info("Structural features: degrees and %s.", overview)
     return x, replace(schema, enrichment=fitted)
 

@@ -1,0 +1,29 @@
+"""What counting edges says about a node, and about a graph."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from aug_mae.arrays import one_hot
+
+
+def degree_profile(adjacency: sp.csr_array) -> np.ndarray:
+    """The log degree, its mean and spread over the neighbours, and three views from further out."""
+    degree = adjacency.sum(1).astype(np.float32)
+    logs, divisor = np.log1p(degree), np.where(degree > 0, degree, 1)
+    mean = adjacency @ logs / divisor
+    spread = np.sqrt((adjacency @ logs**2 / divisor - mean**2).round(5).clip(0))
+    further = [np.log1p(adjacency @ degree), np.log1p(adjacency @ (1 / divisor))]
+    return np.stack([logs, mean, spread, *further, adjacency @ mean / divisor], axis=1)
+
+
+def degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
+    """One-hot: each degree up to 16, and from there on four classes for each doubling."""
+    degree = np.diff(adjacency.indptr)
+    classes = np.where(degree <= 16, degree, 4 * np.log2(degree.clip(1)))
+    return one_hot(classes.astype(np.int64).clip(max=47), 48)
+
+
+def graph_sizes(adjacency: sp.csr_array, offsets: np.ndarray) -> np.ndarray:
+    """Nodes and edges, as roots and as logs, which the pattern counts lose as they are scaled."""
+    counts = np.stack([np.diff(offsets), np.diff(adjacency.indptr[offsets])], 1)
+    return np.hstack([np.sqrt(counts), np.log1p(counts)])
