@@ -1,4 +1,4 @@
-# AUG-MAE on PubMed in a small share of the published recipe's time, chosen without the test split.
+# AUG-MAE on PubMed in a small share of the published recipe's time. The settings are tuned/pubmed's.
 model:
   class_path: aug_mae.AugMAE
   init_args:
@@ -10,8 +10,9 @@ model:
     dropout: 0.5
     lr: 0.003
     weight_decay: 0.00001
-    mask_rate: 0.5
-    sce_exponent: 3.0
+    mask_rate: 0.75
+    embedding_length: 1.0
+    sce_exponent: 1.0
     ratio_weight: 0.001
     uniformity_weight: 0.0005
     joint_update: true
@@ -24,10 +25,10 @@ data:
   init_args:
     name: PubMed
 trainer:
-  max_epochs: 80
+  max_epochs: 100
 alpha:
-  start: 0.7
-  end: 1.0
+  start: 0.0
+  end: 0.3
 probe:
   lr: 0.01
   weight_decay: 0.0001
