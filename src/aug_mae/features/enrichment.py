@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
 from aug_mae.features import fingerprints, patterns, spectral
+from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes
 from aug_mae.features.rings import ring_counts
@@ -167,7 +168,7 @@ def _pattern_counts(
     start = degrees if inputs.features is None else inputs.features
     found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
     if rings is not None:  # The column of ones keeps these patterns apart from the plain ones.
-        marked = sp.hstack([sp.csr_array(m) for m in (start, rings, np.ones((len(rings), 1)))])
+        marked = joined([start, rings, np.ones((len(rings), 1), np.float32)])
         in_rings = patterns.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)
         found = np.vstack([found, in_rings])
     graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import row_blocks
+from aug_mae.features.spectral import symmetric
 
 MAX_DEGREE = 8  # Walks through busier nodes would multiply beyond any bound.
 
@@ -14,7 +15,7 @@ def ring_counts(adjacency: sp.csr_array) -> np.ndarray:
     A walk never turns straight back, so two can only meet around a ring, and a tree has none.
     They ignore direction and weight, and avoid nodes with more than `MAX_DEGREE` neighbours.
     """
-    edges = ((adjacency + adjacency.T) != 0).astype(np.float32)
+    edges = symmetric(adjacency != 0).astype(np.float32)
     allowed = sp.diags_array(edges.sum(1) <= MAX_DEGREE, dtype=np.float32)
     edges = sp.csr_array(allowed @ edges @ allowed)
     degrees = edges.sum(1)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # Parsing holds several copies of the content.
 MAX_MEMORY_SHARE = 1 / 8
+_IF_TOO_LARGE = "Save the table as Parquet, or use part of the graph."
 
 # Short files fit many encodings equally well, so only the usual ones are tried.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -40,7 +41,7 @@ def read_bytes(path: Path) -> bytes:
     if max(size, read) > limit:
         raise InputError(
             f"{path} holds more than {gigabytes(limit)}, an eighth of this machine's memory. "
-            "Save the table as Parquet, or use part of the graph."
+            f"{_IF_TOO_LARGE}"
         )
     if not read:
         raise InputError(f"{path} is empty. Export it again.")
@@ -58,8 +59,7 @@ def require_room_for_text(text: bytes, origin: str, bytes_a_cell: int = 40) -> N
     width = max(start.count(mark) for mark in b",;\t| ") / max(start.count(b"\n"), 1) + 1
     cells = min(lines * width, len(text))
     needed = 4 * len(text) + bytes_a_cell * cells
-    fix = "Save the table as Parquet, or use part of the graph."
-    require_memory(needed, f"Reading {lines:,} rows of {origin}", fix)
+    require_memory(needed, f"Reading {lines:,} rows of {origin}", _IF_TOO_LARGE)
 
 
 def as_utf8(content: bytes, origin: str, encoding: str | None = None) -> bytes:

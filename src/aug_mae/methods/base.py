@@ -149,12 +149,16 @@ class Method(Learner):
         last = width if last is None else last
         self.require_layers("encoder", layer_type, hidden_dim=width, embedding_dim=last)
         if layer_type == "hops":
-            reading = (
-                options["aggregation"],
-                options["bypass_features"] or 0,
-                options["own_dim"] or 0,
+            return HopStack(
+                in_features,
+                width,
+                last,
+                depth,
+                self.layer_options,
+                aggregation=options["aggregation"],
+                bypass=options["bypass_features"] or 0,
+                own_dim=options["own_dim"] or 0,
             )
-            return HopStack(in_features, width, last, depth, self.layer_options, *reading)
         activate_last = options["activate_last"]
         activate_last = (
             (depth > 1 or layer_type != "gat") if activate_last is None else activate_last
