@@ -375,7 +375,7 @@ def test_a_small_archive_of_short_rows_is_refused_under_a_memory_cap():
     command = "ulimit -v 5500000; exec $0 -m aug_mae embed --edges edges.csv.gz --out z.csv"
     done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
     assert done.returncode == 1
-    assert "rows of edges.csv.gz needs about" in done.stderr
+    assert "Reading edges.csv.gz needs about" in done.stderr
 
 
 MATRIX = (INPUTS / "matrix-named.csv").read_text()

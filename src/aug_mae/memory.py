@@ -44,6 +44,11 @@ def require_memory(needed: float, what: str, fix: str) -> None:
         )
 
 
+def require_room_for_edges(count: float, what: str) -> None:
+    """Numbering and sorting them takes the most memory, whatever their ids and their file."""
+    require_memory(64 * count, what, "Use part of the graph.")
+
+
 def new_table(rows: int, columns: int, dtype: Any = "float32") -> Any:
     """An empty NumPy array which, if it is large, lies in a file that has no name.
 

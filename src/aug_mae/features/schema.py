@@ -27,7 +27,7 @@ from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.scaling import Scaling
 from aug_mae.features.storing import from_plain, to_plain
 from aug_mae.graph import Graph, build_adjacency, to_tensor
-from aug_mae.memory import require_memory, require_scratch_space
+from aug_mae.memory import require_memory, require_room_for_edges, require_scratch_space
 
 log = logging.getLogger(__name__)
 
@@ -285,9 +285,7 @@ def _require_same_kind(schema: Schema, raw: RawGraph) -> None:
 
 
 def _adjacency(raw: RawGraph, directed: bool, unit: float | None) -> sp.csr_array:
-    require_memory(
-        64 * len(raw.sources), f"A graph of {len(raw.sources):,} edges", "Use part of the graph."
-    )
+    require_room_for_edges(len(raw.sources), f"A graph of {len(raw.sources):,} edges")
     weights = None
     if raw.weights is not None and unit is not None:  # Bounded, for single precision.
         weights = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)

@@ -5,7 +5,7 @@ import io
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import pyarrow as pa
@@ -41,6 +41,13 @@ class Cells:
 
 def read_cells(text: bytes, origin: str, delimiter: str | None = None) -> Cells:
     """`text` is as `as_utf8` gives it."""
+    cells = first_cells(text, origin, delimiter)
+    require_tags_are_ids(cells.table)
+    return cells
+
+
+def first_cells(text: bytes, origin: str, delimiter: str | None) -> Cells:
+    """The cells at the start of a file, which show how the others are written."""
     declared = re.match(rb'"?sep=([^\n"])"?[,;\t]*\n', text)  # Excel's own first line.
     text = text[declared.end() :] if declared else text
     preamble = re.match(rb"(?:[ \t]*(?:(?:#+|%+)(?:[ \t][^\n]*)?|%bip\b.*)?\n)*", text)
@@ -75,6 +82,15 @@ def read_cells(text: bytes, origin: str, delimiter: str | None = None) -> Cells:
         comment=comment[0][0] if comment else [],
         is_bipartite=bool(comments and re.match(r"% *bip\b", comments[0])),
     )
+
+
+def more_cells(text: bytes, like: Table, lines_before: int) -> Table:
+    assert like.delimiter is not None
+    text = _tidy_spaces(text, like.origin)[0] if like.delimiter == SPACES else text
+    columns = _parse(
+        text or b"\n", like.delimiter, len(like.names), like.origin, text, lines_before
+    )
+    return _without_blanks_and_comments(replace(like, columns=columns))
 
 
 def _refuse_quoted_lines(text: bytes, origin: str) -> None:
@@ -151,7 +167,9 @@ def _tidy_spaces(text: bytes, origin: str) -> tuple[bytes, list[str]]:
     return text.replace(b" \n", b"\n")[1:], leading[0].decode().strip().splitlines()
 
 
-def _parse(body: bytes, delimiter: str, width: int, origin: str, whole: bytes) -> list[Column]:
+def _parse(
+    body: bytes, delimiter: str, width: int, origin: str, whole: bytes, lines_before: int = 0
+) -> list[Column]:
     misfits = []
 
     def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
@@ -177,6 +195,7 @@ def _parse(body: bytes, delimiter: str, width: int, origin: str, whole: bytes) -
             raise InputError(f"Cannot read {origin}: {first_line(error)}.") from error
         row = misfits[0]
         line = (b"\n" + whole).partition(f"\n{row.text}\n".encode())[0].count(b"\n") + 1
+        line += lines_before
         raise InputError(
             f"{origin} has a row of {row.actual_columns} cells where the others have {width}, near "
             f"line {line}: {row.text[:60]!r}. Mend or delete it, and put cells that hold "
@@ -185,7 +204,7 @@ def _parse(body: bytes, delimiter: str, width: int, origin: str, whole: bytes) -
         ) from error
 
     columns = table.columns
-    if has_quotes:
+    if has_quotes and len(table):
         last = columns[-1][-1].as_py()
         if last.endswith("\n") and not body.rstrip().endswith(b'"'):
             raise InputError(f"{origin} has a quote that never closes, at {last[:30]!r}. Close it.")
@@ -205,16 +224,14 @@ def _without_blanks_and_comments(table: Table) -> Table:
     is_comment = matches(first, r"#+\s.*")
     if is_comment.any():
         log.info("%s: skipped %d rows that begin with '# '.", table.origin, is_comment.sum())
-        table = table.without_rows(pa.array(is_comment))
-    _require_tags_are_ids(table)
-    return table
+    return table.without_rows(pa.array(is_comment))
 
 
-def _require_tags_are_ids(table: Table) -> None:
+def require_tags_are_ids(table: Table) -> None:
     """`#7,9` may be a row that was commented out, where `#python,#rust` is an edge."""
     first, *others = (column[1:] for column in table.columns[:3])
     is_tag = pc.starts_with(first, "#")
-    if any(pc.any(pc.starts_with(column, "#")).as_py() for column in others):
+    if not pc.any(is_tag).as_py() or any(pc.any(pc.starts_with(c, "#")).as_py() for c in others):
         return
     bare, plain = pc.utf8_ltrim(first.filter(is_tag), "#"), first.filter(pc.invert(is_tag))
     if not len(bare) or not len(plain):

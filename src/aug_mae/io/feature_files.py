@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import DAMAGE, InputError, first_line
-from aug_mae.io.content import as_utf8, read_bytes, require_room_for_archive
+from aug_mae.io.content import Content, as_utf8, require_room_for_archive
 from aug_mae.io.table import listed
 from aug_mae.memory import require_memory
 
@@ -32,7 +32,7 @@ class FeatureRows:
 
 def read_features(path: Path) -> FeatureRows:
     is_mapped = path.suffix == ".npy" and path.is_file() and path.stat().st_size > _MAPPED_BYTES
-    content, origin = b"" if is_mapped else read_bytes(path), str(path)
+    content, origin = b"" if is_mapped else Content(path).whole(), str(path)
     if not is_mapped and not content.startswith((b"\x93NUMPY", b"PK")):
         return _read_index_lists(content, origin)
     try:

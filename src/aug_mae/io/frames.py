@@ -47,10 +47,10 @@ def read_parquet(source: bytes | Path, origin: str, is_edges: bool = False) -> T
             rows, schema, read = file.metadata.num_rows, file.schema, file.read
             batches = file.iter_batches
         size, what = 32 * rows * len(schema), f"Reading {origin}"
-        is_streamed = is_edges and size > memory.MAX_TABLE_BYTES
-        memory.require_memory(64 * rows if is_streamed else size, what, "Use part of the graph.")
-        if not is_streamed:
+        if not is_edges or size <= memory.MAX_TABLE_BYTES:
+            memory.require_memory(size, what, "Use part of the graph.")
             return _from_arrow(read(), origin)
+    memory.require_room_for_edges(rows, what)
     stream = _plain_batches(batches(batch_size=_BATCH_ROWS), origin)
     return _from_arrow(spilled(stream, rows, what), origin)
 

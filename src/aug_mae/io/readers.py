@@ -1,5 +1,6 @@
 """Telling a file's format by its start or its suffix, and reading it with that format's library."""
 
+import codecs
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,9 +13,10 @@ from scipy.io.matlab import MatReadError
 
 from aug_mae.errors import DAMAGE, InputError, first_line
 from aug_mae.io import frames, matrices, networks
-from aug_mae.io.content import as_utf8, read_bytes, require_room_for_text
+from aug_mae.io.content import Content, as_utf8, require_room_for_text
 from aug_mae.io.delimited import Cells, read_cells
 from aug_mae.io.graph_tables import GraphTables, from_networkx
+from aug_mae.io.long_text import is_long_text, stream_cells
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table
 
@@ -77,7 +79,11 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     origin = str(path)
     if path.is_dir() or (path.suffix == ".parquet" and path.is_file()):
         return frames.read_parquet(path, origin, role == "edges")
-    content = read_bytes(path)
+    file = Content(path)
+    shape = reading.shape or Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    if role == "edges" and is_long_text(file) and _is_table(file.start, shape):
+        return stream_cells(file, reading)
+    content = file.whole()
     if content.startswith(b"PAR1") and not content[:16].decode("latin1").isprintable():
         return frames.read_parquet(content, origin, role == "edges")
     form = _recognise(content, _BINARY_FORMATS)
@@ -88,8 +94,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return _read_as(workbook, content, origin)
     if form is None:
         content = as_utf8(content, origin, reading.encoding)
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
-        form = _recognise(content, _TEXT_FORMATS, reading.shape or suffix)
+        form = _recognise(content, _TEXT_FORMATS, shape)
     if form is None:
         return read_cells(content, origin, reading.delimiter)
     if role == "nodes":
@@ -97,6 +102,11 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     if form.read.__module__ == networks.__name__:
         require_room_for_text(content, origin, _BYTES_A_NETWORKX_CELL)
     return _read_as(form, content, origin)
+
+
+def _is_table(start: bytes, shape: str) -> bool:
+    start = start.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return _recognise(start, _BINARY_FORMATS + _TEXT_FORMATS, shape) is None
 
 
 def _recognise(content: bytes, formats: list[Format], shape: str | None = None) -> Format | None:

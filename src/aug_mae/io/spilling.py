@@ -10,10 +10,10 @@ import pyarrow as pa
 from aug_mae.memory import require_scratch_space
 
 
-def spilled(batches: Iterator[pa.Table], rows: int, what: str) -> pa.Table:
+def spilled(batches: Iterator[pa.Table], rows: float, what: str) -> pa.Table:
     """The batches, mapped from a file that has no name and so goes with its process."""
     first = next(batches)
-    require_scratch_space(first.nbytes / len(first) * rows, what)
+    require_scratch_space(first.nbytes / max(len(first), 1) * rows, what)
     with tempfile.TemporaryFile() as file:
         with pa.ipc.new_stream(file, first.schema) as writer:
             for batch in chain([first], batches):
