@@ -7,6 +7,7 @@ import torch
 from lightning.pytorch import Callback
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
+from torch_geometric.nn import GCNConv
 from torch_geometric.utils import scatter
 
 import oracles
@@ -57,6 +58,33 @@ def test_reconstruction_loss_and_every_gradient_equal_the_plain_model(options, s
     substitutes = draw_substitutes(30, 0.3, "cpu")
     theirs = oracles.reconstruction_loss(model, data, values, substitutes)
     assert_same_with_gradients(ours, theirs, [values, *model.parameters()])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("encoder", ["gat", "gcn", "gin"])
+def test_fixed_biases_give_the_plain_model_whose_last_bias_is_the_mean(encoder, sparse):
+    model, data = exact_model(encoder=encoder, fixed_biases=True), awkward_data(sparse)
+    values = (torch.rand(30) < 0.5).double().requires_grad_()
+    graph, mask = model.prepare(data), Mask(values)
+    ours = model.reconstruction_loss(graph, mask, model.encode_masked(graph, mask))
+    model.decoder.output.bias.data = data.x.to_dense().mean(0)
+    theirs = oracles.reconstruction_loss(model, data, values, torch.full((30,), 30))
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    assert_same_with_gradients(ours, theirs, [values, *trained])
+
+
+@pytest.mark.parametrize("joint_update", [False, True])
+def test_fixed_biases_and_the_token_stay_while_all_else_trains(joint_update):
+    model = AugMAE(16, hidden_dim=8, num_layers=1, fixed_biases=True, joint_update=joint_update)
+    before = {name: parameter.clone() for name, parameter in model.named_parameters()}
+    fit(model, community_graph(), 2)
+    unmoved = {name for name, p in model.named_parameters() if torch.equal(p, before[name])}
+    assert unmoved == {"token", "encoder.layers.0.bias", "decoder.output.bias"}
+
+
+def test_fixed_biases_are_refused_for_a_decoder_of_ones_own():
+    with pytest.raises(AugMAEError, match="`fixed_biases` needs a built-in decoder"):
+        AugMAE(40, hidden_dim=8, decoder=GCNConv(8, 40), fixed_biases=True)
 
 
 def test_generator_loss_equals_the_equations():

@@ -18,7 +18,7 @@ from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
-from aug_mae.ops.rows import Linear
+from aug_mae.ops.rows import Linear, mean_row
 from aug_mae.seeding import seeded
 
 Distance = Literal["cosine", "squared"]
@@ -34,6 +34,8 @@ class AugMAE(Method):
         in_features: Width of the node features.
         decoder: Type of the decoder's layer, if not the encoder's. Or a module that maps
             `(x, edge_index)` from the last hidden width back to `in_features`.
+        fixed_biases: Train neither the token nor any bias of the autoencoder, and give the decoder
+            the mean of the batch's features as its last one. Short runs then converge.
         mask_rate: Probability that a random mask hides a node.
         replace_rate: Share of hidden nodes that show a random node's features, not the token.
         drop_edge_rate: Share of edges that the encoder does not see.
@@ -63,6 +65,7 @@ class AugMAE(Method):
         in_features: int,
         *,
         decoder: DecoderType | nn.Module | None = None,
+        fixed_biases: bool = False,
         mask_rate: float = 0.5,
         replace_rate: float = 0.0,
         drop_edge_rate: float = 0.0,
@@ -114,7 +117,7 @@ class AugMAE(Method):
         self.uniformity_weight, self.uniformity_samples = uniformity_weight, uniformity_samples
         self.uniformity_temperature = uniformity_temperature
         self.distance, self.visible_weight = distance, visible_weight
-        self.ratio_of, self.joint_update = ratio_of, joint_update
+        self.ratio_of, self.joint_update, self.fixed_biases = ratio_of, joint_update, fixed_biases
         self.alpha = 0.5 if adversarial else 0.0
 
         is_built_in = isinstance(self.encoder, Stack)
@@ -126,6 +129,9 @@ class AugMAE(Method):
         self.decoder = self._build_decoder(
             layer_type if decoder is None else decoder, self.out_features if is_direct else width
         )
+        for name, parameter in self.named_parameters():
+            if fixed_biases and name.endswith(("bias", "token")):
+                parameter.requires_grad_(False)
 
         self.uniformity_head: nn.Module = nn.Identity()
         if uniformity_weight and uniformity_head_dim:
@@ -150,6 +156,8 @@ class AugMAE(Method):
         if isinstance(decoder, str):
             require_choice("decoder", decoder, DecoderType)
             return Decoder(cast(DecoderType, decoder), width, self.in_features, self.layer_options)
+        if self.fixed_biases:
+            raise InputError("`fixed_biases` needs a built-in decoder. Turn it off, or name one.")
         if (found := output_width(decoder, width, "decoder")) != self.in_features:
             raise InputError(
                 f"The decoder must give {self.in_features} columns, and gives {found}."
@@ -251,7 +259,8 @@ class AugMAE(Method):
             )
         read = mask.visible if self.decoder.reads_neighbours else rows
         code = self.bridge(z.index_select(0, read))
-        return self.decoder(code, mask.is_visible, graph.adjacency, rows)
+        rebuilt = self.decoder(code, mask.is_visible, graph.adjacency, rows)
+        return replace(rebuilt, bias=mean_row(graph.features)) if self.fixed_biases else rebuilt
 
     def errors(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Tensor:
         distance = losses.cosine_error if self.distance == "cosine" else losses.squared_error

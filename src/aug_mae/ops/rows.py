@@ -60,6 +60,12 @@ def to_dense(x: Features) -> Tensor:
     return x.to_dense() if isinstance(x, SparseMatrix) else x
 
 
+def mean_row(x: Rows) -> Tensor:
+    if isinstance(x, Tensor):
+        return x.mean(0)
+    return x.values.new_zeros(x.pattern.width).scatter_add_(0, x.pattern.columns, x.values) / len(x)
+
+
 class Linear(nn.Module):
     """A linear map on any features. The weight is inputs x outputs, for the sparse product."""
 
