@@ -2,17 +2,18 @@
 model:
   class_path: aug_mae.AugMAE
   init_args:
-    encoder: gcn
-    num_layers: 1
+    encoder: gat
+    num_layers: 2
     hidden_dim: 512
-    dropout: 0.4
-    lr: 0.002
-    weight_decay: 0.00002
+    num_heads: 2
+    fixed_biases: true
+    lr: 0.001
+    weight_decay: 0.0001
     replace_rate: 0.1
     sce_exponent: 1.0
     uniformity_weight: 0.0005
-    smoothing_steps: 6
-    embedding_length: 1.0
+    smoothing_steps: 4
+    embedding_length: 0.3
     joint_update: true
     generator: gcn
     generator_dim: 16
@@ -22,12 +23,11 @@ data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: CiteSeer
-    tfidf: true
 trainer:
-  max_epochs: 90
+  max_epochs: 70
 alpha:
-  start: 0.0
-  end: 0.3
+  start: 0.9
+  end: 1.0
 probe:
   lr: 0.01
   weight_decay: 0.01

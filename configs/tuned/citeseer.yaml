@@ -1,4 +1,4 @@
-# The published recipe for CiteSeer, with a cheaper generator and a readout chosen on validation.
+# AUG-MAE on CiteSeer, with the settings of fast/citeseer. Longer and wider runs validate no better.
 model:
   class_path: aug_mae.AugMAE
   init_args:
@@ -6,33 +6,28 @@ model:
     num_layers: 2
     hidden_dim: 512
     num_heads: 2
+    fixed_biases: true
     lr: 0.001
-    weight_decay: 0.00002
-    cosine_schedule: true
-    mask_rate: 0.5
+    weight_decay: 0.0001
     replace_rate: 0.1
-    drop_edge_rate: 0.0
     sce_exponent: 1.0
-    generator_lr: 0.0001
-    ratio_weight: 1.0
     uniformity_weight: 0.0005
+    smoothing_steps: 4
+    embedding_length: 0.3
     joint_update: true
     generator: gcn
     generator_dim: 16
     generator_layers: 1
     uniformity_samples: 256
-    smoothing_steps: 6
-    embedding_length: 1.0
 data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: CiteSeer
 trainer:
-  max_epochs: 300
+  max_epochs: 70
 alpha:
   start: 0.9
   end: 1.0
-  exponent: 1.0
 probe:
   lr: 0.01
   weight_decay: 0.01
