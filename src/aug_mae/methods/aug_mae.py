@@ -129,9 +129,10 @@ class AugMAE(Method):
         self.decoder = self._build_decoder(
             layer_type if decoder is None else decoder, self.out_features if is_direct else width
         )
-        for name, parameter in self.named_parameters():
-            if fixed_biases and name.endswith(("bias", "token")):
-                parameter.requires_grad_(False)
+        if fixed_biases:  # Before the generator is built, so that its biases still train.
+            for name, parameter in self.named_parameters():
+                if name.endswith(("bias", "token")):
+                    parameter.requires_grad_(False)
 
         self.uniformity_head: nn.Module = nn.Identity()
         if uniformity_weight and uniformity_head_dim:
