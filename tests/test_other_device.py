@@ -62,6 +62,7 @@ DEFAULT = {"encoder": "hops", "decoder": "linear", "distance": "squared", "visib
     ("options", "most_waits"),
     [
         ({"encoder": "gat"}, 5),
+        ({"encoder": "gcn", "drop_edge_rate": 0.2}, 5),
         ({"encoder": "gcn", "drop_edge_rate": 0.2, "fixed_biases": True}, 5),
         ({"encoder": "gin"}, 3),
         (DEFAULT | {"adversarial": False, "uniformity_weight": 0.0}, 0),
