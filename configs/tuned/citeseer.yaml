@@ -1,4 +1,4 @@
-# AUG-MAE on CiteSeer, with the settings of fast/citeseer. Longer and wider runs validate no better.
+# AUG-MAE on CiteSeer, with the settings of fast/citeseer. Twice the width validates no better.
 model:
   class_path: aug_mae.AugMAE
   init_args:
