@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path
 
 import optuna
@@ -9,12 +10,18 @@ import pandas as pd
 import pytest
 import torch
 from lightning.pytorch import Callback
-from lightning.pytorch.callbacks import EarlyStopping, LearningRateMonitor, ModelCheckpoint
+from lightning.pytorch.callbacks import (
+    EarlyStopping,
+    LambdaCallback,
+    LearningRateMonitor,
+    ModelCheckpoint,
+)
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.strategies import DDPStrategy
 from torch_geometric.nn import GraphSAGE
 
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, LinearProbe, NodeDataModule, compat
+from aug_mae.callbacks.progress import RunProgress
 from aug_mae.methods import DGI, GraphMAE, Method
 from support import EXAMPLES, QUICK, assert_identical, checkpoint, pyg_graph, results, trainer
 
@@ -230,3 +237,11 @@ def test_the_private_names_that_we_use_still_mean_what_they_did():
     strategy = DDPStrategy(find_unused_parameters=True)
     compat.set_ddp_options(other := DDPStrategy(), find_unused_parameters=True)
     assert vars(other)["_ddp_kwargs"] == vars(strategy)["_ddp_kwargs"]
+
+
+def test_the_progress_bar_ends_with_the_last_step_and_not_with_the_work_after_it(capsys):
+    after = LambdaCallback(on_train_end=lambda *_: print("Embedding", file=sys.stderr))
+    fit(trainer(3, after, RunProgress(), enable_progress_bar=True))
+    training, later = capsys.readouterr().err.split("Embedding")
+    assert "| 3/3 [" in training
+    assert "Training" not in later

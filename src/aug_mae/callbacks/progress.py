@@ -43,6 +43,8 @@ class RunProgress(ProgressBar):
             epoch = f"epoch {trainer.current_epoch + 1}/{planned_epochs(trainer)}"
             self._bar.set_postfix_str(", ".join([epoch, *shown]), refresh=False)
             self._bar.update()
+            if self._bar.n == self._bar.total:  # Or it would count the embedding's time as well.
+                self._bar.close()
 
     def on_train_end(self, *_: Any) -> None:
         if self._bar is not None:
