@@ -17,9 +17,10 @@ import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from ogb.io.read_graph_raw import read_csv_graph_raw
+from scipy.stats import gmean
 from sklearn.preprocessing import StandardScaler
 from torch_geometric import datasets
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 from torch_geometric.utils import degree
 
 import miniatures
@@ -232,6 +233,32 @@ def test_tfidf_equals_its_formula(name):
     expected = F.normalize(torch.from_numpy(counts * rarity))
     found = NodeDataModule(name, tfidf=True).graph.features.toarray()
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_rescaled_words_equal_their_formula_whatever_each_columns_unit():
+    rng = np.random.default_rng(0)
+    counts = rng.integers(1, 9, (60, 20)) * (rng.random((60, 20)) < 0.3)
+    typical = [gmean(column[column > 0]) for column in counts.T]
+    expected = F.normalize(torch.from_numpy(np.log2(1 + counts / typical)))
+    x = torch.from_numpy(counts * rng.uniform(0.01, 100, 20)).float()
+    for given in (x, x.to_sparse()):
+        data = Data(x=given, edge_index=torch.tensor([[0, 1], [1, 0]]))
+        found = NodeDataModule(dataset=data, rescale=True).graph.features
+        np.testing.assert_allclose(as_dense(found), expected, atol=1e-5)
+
+
+def test_rescaling_an_inductive_set_measures_its_training_nodes_alone():
+    miniatures.write(ROOT, "Reddit")
+    plain = NodeDataModule("Reddit").graph
+    scaler = StandardScaler().fit(plain.for_training().features)
+    expected = F.normalize(torch.from_numpy(scaler.transform(plain.features)))
+    found = NodeDataModule("Reddit", rescale=True).graph.features
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_rescaling_is_refused_beside_tfidf():
+    with pytest.raises(AugMAEError, match="`rescale` would undo"):
+        NodeDataModule(tfidf=True, rescale=True)
 
 
 def test_tfidf_refuses_features_that_are_not_counts():

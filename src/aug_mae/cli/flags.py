@@ -14,7 +14,7 @@ _TOP_LEVEL = {
 }
 _MODEL = {"lr", "gradient_clip", "adversarial", "uniformity_weight", "edge_dim"}
 _MODEL |= {"encoder", "decoder", "generator"}
-_DATA = {"batch_size", "root", "tfidf", "holdout_edges", "dataset", "name", "store"}
+_DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "name", "store"}
 # Options of the data that `embed` has as flags of its own.
 _READING = {"edges", "nodes", "features", "source", "target", "weight", "id", "label", "split"}
 _READING |= {"graph_id", "ignore", "directed", "structure", "header", "decimal", "mode", "sep"}

@@ -4,7 +4,7 @@ from typing import Any
 
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.datasets.catalogue import load_graph_set, load_node_set, node_set_name
-from aug_mae.data.datasets.transforms import with_degrees, with_tfidf
+from aug_mae.data.datasets.transforms import rescaled, with_degrees, with_tfidf
 from aug_mae.data.pyg import PygData, from_pyg
 from aug_mae.errors import InputError
 from aug_mae.graph import Graph
@@ -18,6 +18,7 @@ class NodeDataModule(BaseDataModule):
             WikiCS, PPI or Reddit, in any letter case.
         root: Folder of the raw data. By default AUG_MAE_DATA, else the user's cache folder.
         tfidf: Weigh word features by their rarity, and scale each row to unit length.
+        rescale: Bring the columns to one scale, as for your own graph, and each row to unit length.
         dataset: Takes the place of `name`. Its `y` and its masks are the labels and the split.
     """
 
@@ -27,19 +28,24 @@ class NodeDataModule(BaseDataModule):
         root: str | None = None,
         *,
         tfidf: bool = False,
+        rescale: bool = False,
         dataset: PygData | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.dataset = dataset if isinstance(name, str) else name
         self.name = node_set_name(name) if self.dataset is None else None
-        self.root, self.tfidf = root, tfidf
+        self.root, self.tfidf, self.rescale = root, tfidf, rescale
+        if tfidf and rescale:
+            raise InputError("`rescale` would undo the weights of `tfidf`. Turn one of them off.")
 
     def load(self) -> Graph:
         if self.name is None:
             graph = from_pyg(self.dataset, "node", self.seed)
         else:
             graph = load_node_set(self.name, self.root, self.seed)
+        if self.rescale:
+            return rescaled(graph)
         return with_tfidf(graph) if self.tfidf else graph
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError
+from aug_mae.features.scaling import Scaling
 from aug_mae.graph import Graph, to_tensor
 
 
@@ -17,6 +19,12 @@ def with_tfidf(graph: Graph) -> Graph:
     weighting.idf_ -= 1  # The textbook's weight, which is zero for a word that every node has.
     features = sp.csr_array(weighting.transform(graph.features), dtype=np.float32)
     return graph.replaced(x=to_tensor(features))
+
+
+def rescaled(graph: Graph) -> Graph:
+    """The scales are measured on the nodes that pretraining may see."""
+    scaling = Scaling.fit(graph.for_pretraining().features)
+    return graph.replaced(x=to_tensor(normalize(scaling(graph.features))))
 
 
 def with_degrees(graph: Graph) -> Graph:
