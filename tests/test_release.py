@@ -97,6 +97,13 @@ def test_a_stopped_run_resumes_to_the_end_that_it_would_have_had(kind, cli):
     assert set(results(run)) >= set(results(finished))
 
 
+@pytest.mark.parametrize("option", ["data.rescale", "model.fixed_biases", "model.joint_update"])
+def test_a_stopped_run_is_not_changed_by_an_option_that_is_newer_than_it(option, cli):
+    run = "kinds/nodes/stopped"
+    message = cli.error("fit", f"--run_dir={run}", f"--ckpt_path={run}/{LAST}", f"--{option}=true")
+    assert f"{option} is True here and False there" in message
+
+
 def test_a_run_on_files_gives_the_embeddings_that_it_gave(cli):
     cli("predict", f"--ckpt_path=run/{LAST}", "--out=first.csv")
     files = ["--edges=edges.csv", "--nodes=nodes.csv"]

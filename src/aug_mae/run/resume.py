@@ -1,6 +1,8 @@
 """Starting from a checkpoint: its options are the defaults, and a flag against them is reported."""
 
+import inspect
 import logging
+import pkgutil
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -96,12 +98,27 @@ def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
         )
 
 
+def _defaults(class_path: str) -> dict[str, Any]:
+    """Of a class that the options name, never one that a checkpoint does."""
+    classes = getattr(pkgutil.resolve_name(class_path), "__mro__", ())  # It may be a function.
+    return {
+        name: list(option.default) if isinstance(option.default, tuple) else option.default
+        for cls in reversed(classes)
+        for name, option in inspect.signature(cls.__init__).parameters.items()
+        if option.default is not option.empty
+    }
+
+
 def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_training: bool) -> None:
     """Any command keeps the model. Training goes on only with the same data, seed and schedule."""
     require_same_model(saved, config)
     if is_training and "loops" not in saved:
         raise InputError("The checkpoint holds weights alone. Give it to `warm_start`.")
-    before, now = flatten(saved[KEY].get("config", {})), flatten(config)
+    stored, now = saved[KEY].get("config", {}), flatten(config)
+    # An option that is newer than the checkpoint had its default.
+    sections = [name for name in ("model", "data") if name in stored]
+    before = flatten({name: _defaults(config[name]["class_path"]) for name in sections})
+    before |= flatten(stored)
     before |= {f"model.{name}": value for name, value in saved["hyper_parameters"].items()}
     now = {k: v for k, v in now.items() if v is not None or k not in _MEASURED}
     before["model.class_path"] = saved[KEY]["method"]
