@@ -5,7 +5,7 @@ model:
     encoder: gcn
     num_layers: 2
     hidden_dim: 256
-    norm: batch
+    fixed_biases: true
     concat_layers: true
     dropout: 0.5
     lr: 0.003
@@ -24,6 +24,7 @@ data:
   class_path: aug_mae.NodeDataModule
   init_args:
     name: PubMed
+    rescale: true
 trainer:
   max_epochs: 100
 alpha:
