@@ -1,8 +1,11 @@
 """Lightning's callbacks, loggers and Trainer options: each works, or is refused with the reason."""
 
+import gc
 import math
 import os
 import sys
+import weakref
+from copy import deepcopy
 from pathlib import Path
 
 import optuna
@@ -245,3 +248,22 @@ def test_the_progress_bar_ends_with_the_last_step_and_not_with_the_work_after_it
     training, later = capsys.readouterr().err.split("Embedding")
     assert "| 3/3 [" in training
     assert "Training" not in later
+
+
+def test_a_run_that_failed_in_a_step_leaves_later_random_numbers_alone():
+    model = AugMAE(16, hidden_dim=8)
+    with pytest.raises(ZeroDivisionError):
+        fit(trainer(1, LambdaCallback(on_train_batch_end=lambda *_: 1 / 0)), model)
+    state, left = torch.manual_seed(1).get_state(), weakref.ref(model)
+    del model
+    gc.collect()
+    assert left() is None
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_callback_may_copy_the_model_in_a_step():
+    copies = []
+    keep = LambdaCallback(on_train_batch_end=lambda _, model, *__: copies.append(deepcopy(model)))
+    model = fit(trainer(2, keep))
+    assert_identical(copies[-1].state_dict(), model.state_dict())
+    assert not torch.equal(copies[0].token, model.token)

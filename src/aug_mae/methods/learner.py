@@ -1,7 +1,6 @@
 """How any of our models trains: optimisers, schedules, seeds and logged values."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -17,7 +16,7 @@ from aug_mae.errors import AugMAEError
 from aug_mae.methods.schedule import CosineByEpoch, planned_epochs
 from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_settings
 from aug_mae.ops.dense import encourage_heap_reuse
-from aug_mae.seeding import seeded
+from aug_mae.seeding import RandomState, seeded
 
 STEP_PREFIX = "step/"
 
@@ -39,7 +38,7 @@ class Learner(LightningModule):
         # A user's class that writes its own step calls `descend` itself.
         steps = (type(self).training_step, type(self).descend)
         self.automatic_optimization = all(s.__module__.startswith("aug_mae.") for s in steps)
-        self._step_scope = ExitStack()
+        self._before_step: RandomState | None = None
         self._epoch_sums: dict[str, Tensor] = {}
         self._epoch_steps, self._epoch_lr = 0, 0.0
 
@@ -135,7 +134,7 @@ class Learner(LightningModule):
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
         self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
         position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
-        self._step_scope.enter_context(seeded(*position, device=self.device))
+        self._before_step = seeded(*position, device=self.device)
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         if self.hparams["gradient_clip"] is not None:
@@ -143,7 +142,8 @@ class Learner(LightningModule):
             nn.utils.clip_grad_norm_(parameters, self.hparams["gradient_clip"])
 
     def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
-        self._step_scope.close()
+        if self._before_step is not None:  # A subclass may have replaced the hook that seeds.
+            self._before_step.restore()
         average_buffers(self, self.trainer)
         self._step_schedulers("step")
 
