@@ -31,6 +31,7 @@ from aug_mae.run import launchers, resume
 from aug_mae.run.config import build, parser_of
 from aug_mae.run.handover import Handover
 from aug_mae.run.recorder import RunRecorder
+from aug_mae.seeding import RandomState
 
 _NO_FOLDER = Path(__file__).parent / "nothing-is-written-here"  # So it holds no hpc_ckpt either.
 
@@ -120,7 +121,7 @@ def assemble(
             options.init_args[name] = value if stored is None else stored.get(name)
     if saved is not None:
         resume.require_same_features(saved, data)
-    with torch.random.fork_rng([]):
+    with RandomState():
         torch.default_generator.manual_seed(config.seed_everything)
         model = build(options)
     data.require_room_for(model.out_features)
