@@ -4,7 +4,6 @@ The weighting of the words, the smoothing and the number of directions are chose
 """
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import torch
@@ -21,14 +20,15 @@ WEIGHTINGS, SMOOTHINGS, DIRECTIONS = ("tfidf", "rescale"), ((4, 0.8), (12, 0.9))
 
 
 def candidates(name: str) -> Iterator[tuple[str, np.ndarray]]:
-    for weighting, (steps, share) in product(WEIGHTINGS, SMOOTHINGS):
+    for weighting in WEIGHTINGS:
         graph = NodeDataModule(name, **{weighting: True}).graph
         x = torch.from_numpy(as_dense(graph.features))
         adjacency = Adjacency.from_edges(graph.edge_index, graph.num_nodes)
-        smoothed = smooth(x - x.mean(0), adjacency, steps, share).numpy()
-        z = PCA(max(DIRECTIONS), random_state=0).fit_transform(normalize(smoothed))
-        for count in DIRECTIONS:
-            yield f"{weighting}, {steps} steps, {count} directions", normalize(z[:, :count])
+        for steps, share in SMOOTHINGS:
+            smoothed = smooth(x - x.mean(0), adjacency, steps, share).numpy()
+            z = PCA(max(DIRECTIONS), random_state=0).fit_transform(normalize(smoothed))
+            for count in DIRECTIONS:
+                yield f"{weighting}, {steps} steps, {count} directions", normalize(z[:, :count])
 
 
 if __name__ == "__main__":
