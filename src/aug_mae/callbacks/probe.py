@@ -1,12 +1,11 @@
 """Scoring the frozen encoder, beside the raw features and the encoder before training."""
 
-import copy
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from torch import Tensor
+from torch import Tensor, nn
 
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, require_choice, require_count, require_range
@@ -86,8 +85,7 @@ class LinearProbe(Callback):
             raise InputError("probe.clustering needs one label for each example. Turn it off.")
         if stage == "fit":
             self._is_scored = False
-            weights = model_and_data(trainer)[0].encoder.state_dict()
-            self._untrained = {name: value.cpu().clone() for name, value in weights.items()}
+            self._untrained = _weights_of(model_and_data(trainer)[0].encoder)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.scores, self._is_scored = self._evaluate(trainer, None, self.baselines), True
@@ -155,10 +153,14 @@ class LinearProbe(Callback):
 
     def _embed_untrained(self, model: Method, data: BaseDataModule) -> np.ndarray:
         assert self._untrained is not None
-        trained = model.encoder
+        # In place: the encoder may carry hooks that cannot be copied, such as a profiler's.
+        trained = _weights_of(model.encoder)
         try:
-            model.encoder = copy.deepcopy(trained)
             model.encoder.load_state_dict(self._untrained)
             return embed_for_scoring(model, data, embed_graph(model, data, data.graph)).numpy()
         finally:
-            model.encoder = trained
+            model.encoder.load_state_dict(trained)
+
+
+def _weights_of(module: nn.Module) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in module.state_dict().items()}
