@@ -88,7 +88,7 @@ class Learner(LightningModule):
         self.descend(
             optimizers[0] if isinstance(optimizers, list) else optimizers, terms["train/loss"]
         )
-        return None
+        return terms["train/loss"].detach()  # For callbacks, which read it as `outputs["loss"]`.
 
     def descend(self, optimizer: Any, loss: Tensor) -> None:
         """One step of `optimizer` on `loss`, under manual optimisation."""

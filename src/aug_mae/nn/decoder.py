@@ -71,6 +71,7 @@ class Decoder(nn.Module):
         """
         if self.training:
             x = dropout(x, self.options.dropout)
+        self.output(self.first(x[:0]))  # Runs the hooks, such as pruning's, that set their weights.
         if not self.reads_neighbours:
             code = self.middle(self.first(x))
         else:
