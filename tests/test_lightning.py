@@ -7,6 +7,7 @@ import sys
 import weakref
 from copy import deepcopy
 from pathlib import Path
+from threading import Lock
 
 import optuna
 import pandas as pd
@@ -18,6 +19,7 @@ from lightning.pytorch.callbacks import (
     LambdaCallback,
     LearningRateMonitor,
     ModelCheckpoint,
+    ModelPruning,
 )
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.strategies import DDPStrategy
@@ -29,6 +31,7 @@ from aug_mae.methods import DGI, GraphMAE, Method
 from support import EXAMPLES, QUICK, assert_identical, checkpoint, pyg_graph, results, trainer
 
 SAMPLED = {"mode": "sampled", "batch_size": 30}
+ACCUMULATION = "{class_path: GradientAccumulationScheduler, init_args: {scheduling: {1: 2}}}"
 
 
 def fit(runner, model=None, **options):
@@ -148,7 +151,45 @@ def test_trainer_flags_of_the_command_line(cli):
     assert "test/accuracy" in results("run")
     assert not list(Path("run").rglob("*.ckpt"))
     assert "worker processes" in cli.error("fit", *QUICK, "--trainer.strategy=ddp_spawn")
-    assert "take turns" in cli.error("fit", *QUICK, "--trainer.accumulate_grad_batches=2")
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("accumulate_grad_batches=2", "take turns"),
+        (f"callbacks=[{ACCUMULATION}]", "take turns"),
+        ("limit_train_batches=0.5", "Try at least `limit_train_batches=1.0`"),
+        ("val_check_interval=50", "set `check_val_every_n_epoch=None`"),
+        ("num_nodes=0", "trainer.num_nodes must be"),
+    ],
+)
+def test_a_trainer_option_that_cannot_work_is_refused_with_the_fix(cli, option, words):
+    assert words in cli.error("fit", *QUICK, f"--trainer.{option}")
+
+
+def test_the_baselines_neither_copy_nor_change_the_encoder():
+    hooked = LambdaCallback(on_train_start=lambda _, m: setattr(m.encoder, "profiler", Lock()))
+    model = fit(trainer(2, hooked, probe := LinearProbe(epochs=3)))
+    assert "test/untrained_accuracy" in probe.scores
+    assert_identical(model.state_dict(), fit(trainer(2)).state_dict())
+
+
+@pytest.mark.parametrize("method", [AugMAE, GraphMAE])
+def test_a_callback_reads_each_step_s_loss_in_its_outputs(method):
+    losses = []
+    read = LambdaCallback(on_train_batch_end=lambda _, __, out, *___: losses.append(out["loss"]))
+    fit(runner := trainer(1, read), method(16, hidden_dim=8), **SAMPLED)
+    torch.testing.assert_close(torch.stack(losses).mean(), runner.callback_metrics["train/loss"])
+
+
+@pytest.mark.parametrize("encoder", ["gat", "gin"])
+def test_pruned_weights_stay_zero_and_the_others_train(encoder):
+    model, seen = AugMAE(16, hidden_dim=8, encoder=encoder), []
+    look = LambdaCallback(on_train_batch_end=lambda *_: seen.append(model.decoder.output.weight))
+    pruning = ModelPruning("l1_unstructured", amount=lambda epoch: 0.5 * (epoch == 0))
+    fit(trainer(3, pruning, look), model)
+    assert (seen[2] == 0).float().mean() > 0.1
+    assert torch.equal(seen[1] == seen[2], seen[1] == 0)
 
 
 def test_a_model_checkpoint_in_the_config_saves_into_the_run(cli):

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
 from lightning.pytorch.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
 from torch import nn
 
@@ -36,9 +37,10 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
         )
     if not model.automatic_optimization and trainer.gradient_clip_val:
         raise InputError("gradient_clip_val cannot work with two optimisers. Set `gradient_clip`.")
-    if not model.automatic_optimization and trainer.accumulate_grad_batches != 1:
+    is_scheduled = any(isinstance(c, GradientAccumulationScheduler) for c in trainer.callbacks)  # type: ignore[attr-defined]
+    if not model.automatic_optimization and (is_scheduled or trainer.accumulate_grad_batches != 1):
         raise InputError(
-            "accumulate_grad_batches cannot work with two optimisers that take turns on each "
+            "Accumulating gradients cannot work with two optimisers that take turns on each "
             "batch. Raise `batch_size`, or set `adversarial=False`."
         )
 

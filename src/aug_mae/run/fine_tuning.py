@@ -20,7 +20,14 @@ from aug_mae.methods.trainers import adapt_trainer
 from aug_mae.run import resume
 from aug_mae.run.config import plain
 from aug_mae.run.recorder import RunRecorder
-from aug_mae.run.training import Run, assemble, make_trainer, recorded_trainer, set_optimizer
+from aug_mae.run.training import (
+    Run,
+    assemble,
+    fit_on,
+    make_trainer,
+    recorded_trainer,
+    set_optimizer,
+)
 from aug_mae.seeding import seeded
 from aug_mae.splits import TRAIN
 from aug_mae.summary import with_source
@@ -81,11 +88,11 @@ def _train(
             "finetune uses one device. For several, give FineTune to your own Trainer."
         )
     adapt_trainer(trainer, model)
-    trainer.fit(model, datamodule=run.data)
+    fit_on(run.data, trainer, model)
     scores = best.scores
     if run.parts.probe.score_test:
         scores |= trainer.test(model, datamodule=run.data, verbose=False)[0]
-    return model, scores
+    return model.to(trainer.strategy.root_device), scores
 
 
 def _task_of(data: BaseDataModule) -> dict[str, Any]:

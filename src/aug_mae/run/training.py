@@ -82,8 +82,20 @@ def _fit(run: Run, trainer: Trainer, checkpoint: Path | None = None) -> None:
     adapt_trainer(trainer, run.model)  # Now, before other processes start and each repeat an error.
     run.data.require_workable_mode(trainer.num_devices * trainer.num_nodes)
     with torch.inference_mode(False), torch.enable_grad():
-        trainer.fit(run.model, datamodule=run.data, ckpt_path=checkpoint)
+        fit_on(run.data, trainer, run.model, checkpoint)
     run.model.to(trainer.strategy.root_device)
+
+
+def fit_on(
+    data: BaseDataModule, trainer: Trainer, model: Learner, checkpoint: Path | None = None
+) -> None:
+    """Some of the Trainer's options turn out to be wrong only once it has seen the data."""
+    try:
+        trainer.fit(model, datamodule=data, ckpt_path=checkpoint)
+    except (MisconfigurationException, ValueError) as error:
+        if isinstance(error, ValueError) and "`val_check_interval`" not in str(error):
+            raise
+        raise InputError(f"A trainer option is wrong: {' '.join(str(error).split())}") from error
 
 
 def assemble(
@@ -153,6 +165,7 @@ def make_trainer(
     """The config's Trainer. `alone` keeps it to this process, also inside a cluster's job."""
     settings = vars(parts.trainer) | {"logger": False} | options
     _require_strategy(settings["strategy"])
+    require_count("trainer.num_nodes", settings["num_nodes"])
     own = _as_list(settings["callbacks"])
     if settings["enable_progress_bar"] is not False and not _has(own, ProgressBar):
         own.append(RunProgress())  # Before the probe, so that it closes before the scoring begins.
