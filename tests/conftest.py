@@ -47,6 +47,14 @@ def isolated(tmp_path, monkeypatch):
     os.environ.update(environment)
 
 
+@pytest.fixture(autouse=True)
+def visible_devices(monkeypatch):
+    """Hides any GPU, whose sums differ from run to run. `test_gpu` overrides this."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+
+
 @pytest.fixture
 def real_data():
     """Returns the path of a real dataset's file or folder, or skips."""
