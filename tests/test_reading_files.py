@@ -329,3 +329,46 @@ def test_collections_with_ids_of_their_own_or_shared(edges, nodes):
     assert graph.ids[graph.output_order].tolist() == ["q", "p"]
     assert graph.offsets.tolist() == [0, 3, 5]
     assert np.transpose(sp.triu(graph.adjacency).nonzero()).tolist() == [[0, 1], [1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("case", [str, str.upper, str.title])
+def test_files_joined_end_to_end_lose_their_later_headers(case):
+    def joined(text):
+        header, *rows = text.splitlines()
+        return "\n".join([header, *rows[:5], case(header), *rows[5:]])
+
+    assert_same(load(joined(EDGES), joined(NODES)), load(EDGES, NODES))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,target\na,b\ntarget,source\nc,b",
+        "source,target,cost\n1,2,3\nCost,Source,Target\n4,2,5",
+    ],
+)
+def test_joined_files_whose_columns_differ_in_order_are_refused(text):
+    with pytest.raises(AugMAEError, match=r"edges\.csv has a second header, in another order"):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("0,1\n0,1\n1,2", {"0>1", "1>2"}),
+        ("0,1,2\n0,1,2\n1,2,5", {"0>1", "1>2"}),
+        ("source,target\nsource,target\nsource,well", {"source>target", "source>well"}),
+        ("source,target\ntarget,source\ntarget,aim", {"source>target", "aim>target"}),
+    ],
+)
+def test_an_edge_that_is_spelled_like_the_header_stays(text, edges):
+    assert edge_set(load(text, header=True, source="0", target="1")) == edges
+
+
+def test_an_unusual_header_that_comes_again_is_not_taken_for_an_edge():
+    assert edge_set(load("ann,pal,cost\na,b,1\nann,pal,cost\nb,c,2", weight="cost")) == {
+        "a>b",
+        "b>c",
+    }
+    with pytest.raises(AugMAEError, match="Cannot tell whether the first row"):
+        load("person,friend\na,b\nperson,friend\nb,c")

@@ -16,6 +16,7 @@ import pytest
 
 from aug_mae import AugMAEError, FileDataModule, memory
 from aug_mae.io import content, frames, readers
+from aug_mae.io.header import apply_header
 from aug_mae.io.reading import Reading
 from test_reading_files import assert_same
 
@@ -191,3 +192,13 @@ def test_text_with_too_many_edges_is_refused_before_its_end(stream, monkeypatch)
     monkeypatch.setattr(memory, "total_bytes", lambda: 100_000)
     with pytest.raises(AugMAEError, match=r"Reading edges\.csv needs .* Use part of the graph"):
         FileDataModule("edges.csv").load()
+
+
+def test_parts_joined_end_to_end_lose_their_headers_and_take_none_of_arrow_s_memory(stream):
+    part = edges("categories", rows=2000)
+    (path := Path("edges.csv")).write_text(as_csv(part) * 3 + as_csv(part[:0]))
+    stream()
+    before = pa.total_allocated_bytes()
+    table = apply_header(readers.read_edges(path, Reading(), both_ways=True), all, [], told=True)
+    assert pa.total_allocated_bytes() - before < 1000
+    assert table.columns[0].to_pylist() == part["source"].tolist() * 3

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
 from aug_mae.io.delimited import SPACES, Cells
+from aug_mae.io.joined import without_copies, without_later_headers
 from aug_mae.io.numbers import is_missing, is_number
 from aug_mae.io.table import Column, Table, is_row_numbers, listed
 
@@ -146,7 +146,9 @@ def _is_header(
         return True
     if not len(texts):
         return first[0] == "" and first[1:3] in (["0"], ["0", "1"])  # As pandas writes an array.
-    if _occur_in(texts, [*body[:_SAMPLED_COLUMNS], *other_ids]):
+    # In files that were joined, a header's names come again too, but only all together.
+    body = without_copies(Table("", first[:_SAMPLED_COLUMNS], body[:_SAMPLED_COLUMNS])).columns
+    if _occur_in(texts, [*body, *other_ids]):
         return False
     if _heads_numbers(first, body):
         return True
@@ -160,10 +162,7 @@ def _finish(table: Table, names: list[str] | None, columns: list[Column], skippe
         log.info("%s: skipped %d lines above the table.", table.origin, skipped)
     table = replace(table, columns=columns)
     if names is not None:
-        table = replace(table, names=names, has_header=True)
-        if pc.any(pc.equal(columns[0], names[0])).as_py():  # Files that were joined end to end.
-            pairs = zip(columns, names, strict=True)
-            table = table.without_rows(reduce(pc.and_, (pc.equal(c, name) for c, name in pairs)))
+        table = without_later_headers(replace(table, names=names, has_header=True))
     if not len(table):
         raise InputError(f"{table.origin} has a header and no rows. Export it again.")
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from aug_mae.errors import InputError, suggestion
 
 Column: TypeAlias = pa.ChunkedArray
 
+_ROWS_A_SLICE = 1000
 _TYPE_SUFFIX = re.compile(r"(?<=.):(string|int|long|short|byte|float|double|bool|boolean|date)$")
 
 
@@ -82,9 +84,14 @@ class Table:
         return replace(self, columns=[column.take(indices) for column in self.columns])
 
     def without_rows(self, unwanted: Any) -> "Table":
-        if not pc.any(unwanted).as_py():
+        if not (count := pc.sum(unwanted).as_py()):
             return self
-        return replace(self, columns=[c.filter(pc.invert(unwanted)) for c in self.columns])
+        if count * _ROWS_A_SLICE > len(self):
+            return replace(self, columns=[c.filter(pc.invert(unwanted)) for c in self.columns])
+        # Slices copy nothing, so a table that lies in a file stays there.
+        cuts = list(pairwise([-1, *pc.indices_nonzero(unwanted).to_pylist(), len(self)]))
+        parts = ([k for a, b in cuts for k in c[a + 1 : b].chunks] for c in self.columns)
+        return replace(self, columns=list(map(pa.chunked_array, parts)))
 
 
 def one_column(origin: str, name: str, values: Any) -> Table:
