@@ -114,6 +114,9 @@ TEXTS = {
     "blocks of comments": with_late_lines(*['# a "remark"'] * 200).encode(),
     "blocks of blanks": with_late_lines(*[""] * 2000, *[",,,"] * 500).encode(),
     "the header again": with_late_lines("source,target,cost,year").encode(),
+    "from a database's shell": (
+        as_csv().replace("\n", "\n---,--,--,--\n", 1) + "(300 rows)"
+    ).encode(),
     "tags as ids": with_late_lines("#python,#rust,0.5,1").encode(),
 }
 

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import InputError
-from aug_mae.features import kinds
+from aug_mae.features import kinds, shapes
 from aug_mae.features.labels import read_labels, read_split
 from aug_mae.features.locating import Located, locate_roles
 from aug_mae.features.numbering import IdColumns, Numbering, number_nodes
@@ -83,6 +83,9 @@ def _number(
     if not (roles.bipartite or roles.type is not None or len(nodes) > 1):
         if roles.bipartite is None:
             kinds.warn_if_sides_share_ids(edges)
+        if not sides:
+            shapes.require_bare_ids(*edges.factorised, edges.table.origin)
+            shapes.warn_of_lists(edges.factorised[1], edges.table.origin)
         return number_nodes(edges, sides[0] if sides else None), False
     if roles.graph_id is not None:
         raise InputError(

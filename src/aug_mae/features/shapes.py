@@ -1,14 +1,21 @@
-"""Tables that would pass for a list of edges, and whose first two columns are not the ends."""
+"""Tables that would pass for a list of edges, and whose cells are not the edges' ends."""
+
+import logging
+import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aug_mae.arrays import sample_rows
 from aug_mae.errors import InputError
 from aug_mae.io.numbers import is_number
-from aug_mae.io.table import Table, as_text, matches, positions_in
+from aug_mae.io.table import Table, as_text, listed, matches, positions_in
 
-_SAMPLED_ROWS = 100_000
+log = logging.getLogger(__name__)
+
+_SAMPLED_ROWS, _SAMPLED_LISTS = 100_000, 200
+_PUNCTUATION = "()[]{}:;,'\" "
 _TIME = r"1\d{9}(\d{3}|\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
 
 
@@ -30,6 +37,32 @@ def require_ends_come_first(edges: Table, columns: list[int]) -> None:
     is_numbered = is_number(first).all() and len(last) > 10
     if _overlap(middle, last) > max(3 * usual, 0.1 if is_time else 0.5 if is_numbered else 1):
         raise _other_ends(edges, f"its column {columns[0]} looks like times", columns, (1, 2))
+
+
+def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
+    """Printed pairs, as `(a, b)` or `a: b`, would make two nodes of each."""
+    bare = pc.utf8_trim(ids, _PUNCTUATION)
+    if bare.equals(ids) or len(bare.unique()) > 0.9 * len(ids):
+        return
+    if not len(np.intersect1d(*codes.reshape(2, -1))):
+        examples = ids.take(codes[[0, len(codes) // 2]]).to_pylist()
+        raise InputError(
+            f"The sources and targets of {origin}, such as {listed(examples)}, share ids only "
+            "without their punctuation. Save it with bare ids, or add `bipartite=True`."
+        )
+
+
+def warn_of_lists(ids: pa.Array, origin: str) -> None:
+    """`Smith, Ann` is one id, unless such parts are mostly ids themselves."""
+    cells = ids.filter(pc.match_substring_regex(ids, "[,;|]"))[:_SAMPLED_LISTS].to_pylist()
+    parts = [part.strip(_PUNCTUATION) for cell in cells for part in re.split("[,;|]", cell)]
+    if parts and (positions_in(pa.array(parts), ids) >= 0).mean() > 0.5:
+        log.warning(
+            "Cells of %s, such as %s, look like lists of ids, and each becomes one node. If they "
+            "are lists, give each edge a row of its own.",
+            origin,
+            listed(cells, 2),
+        )
 
 
 def _overlap(first: pa.Array, second: pa.Array) -> float:

@@ -23,6 +23,10 @@ MAX_COLUMNS = 50_000
 _DELIMITERS = "\t;,|"  # Among equals the first wins: `1;2;0,5` has a decimal comma.
 _SAMPLED_LINES = 200
 _COMMENT = r"#+(\s.*)?|%+(\s.*)?"
+# What database shells and Markdown draw around a table.
+_RULE = rb"(?=.*(---|===|:--|--:))[-=+|:,; \t]+"
+_FRAME = re.compile(rb"(?m)^(%s|\(\d+ rows?( affected)?\)|\d+ rows? in set.*)$" % _RULE)
+_FRAME_BYTES = 2**14
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ def first_cells(text: bytes, origin: str, delimiter: str | None) -> Cells:
     comments, text = preamble[0].decode().strip().splitlines(), text[preamble.end() :]
 
     require_room_for_text(text, origin)
+    text = _without_frame(text)
     delimiter = delimiter or (declared[1].decode() if declared else None)
     delimiter = delimiter or _choose_delimiter(_sample(text), origin)
     if delimiter == SPACES:
@@ -86,11 +91,21 @@ def first_cells(text: bytes, origin: str, delimiter: str | None) -> Cells:
 
 def more_cells(text: bytes, like: Table, lines_before: int) -> Table:
     assert like.delimiter is not None
+    text = _without_frame(text)
     text = _tidy_spaces(text, like.origin)[0] if like.delimiter == SPACES else text
     columns = _parse(
         text or b"\n", like.delimiter, len(like.names), like.origin, text, lines_before
     )
     return _without_blanks_and_comments(replace(like, columns=columns))
+
+
+def _without_frame(text: bytes) -> bytes:
+    """Only the ends are searched. The lines stay, empty, so that messages count them."""
+    top = text.find(b"\n", _FRAME_BYTES) + 1 or len(text)
+    bottom = max(top, text.rfind(b"\n", 0, -_FRAME_BYTES) + 1)
+    if not (_FRAME.search(text, 0, top) or _FRAME.search(text, bottom)):
+        return text
+    return _FRAME.sub(b"", text[:top]) + text[top:bottom] + _FRAME.sub(b"", text[bottom:])
 
 
 def _refuse_quoted_lines(text: bytes, origin: str) -> None:

@@ -11,11 +11,12 @@ from aug_mae.errors import InputError
 from aug_mae.io.delimited import SPACES, Cells
 from aug_mae.io.joined import without_copies, without_later_headers
 from aug_mae.io.numbers import is_missing, is_number
-from aug_mae.io.table import Column, Table, is_row_numbers, listed
+from aug_mae.io.table import Column, Table, is_row_numbers, listed, matches
 
 log = logging.getLogger(__name__)
 
 _TOP_ROWS, _SAMPLED_ROWS, _SAMPLED_COLUMNS = 12, 200, 50
+_FEWEST_COUNTED = 5  # Among fewer edges, the first may well look like counts by chance.
 
 
 def apply_header(
@@ -57,6 +58,11 @@ def apply_header(
         )
     if is_header:
         return _finish(table, [first[0].lstrip("#"), *first[1:]], body, titles + len(cells.above))
+    if told is None and _counts_nodes_and_edges(first, body):
+        raise InputError(
+            f"The first row of {table.origin} ({listed(first)}) may be its numbers of nodes and "
+            "edges. Add `header=True` if it is, or `header=False` if it is an edge."
+        )
     is_counting = first == [str(i) for i in range(len(first))]
     if (
         told is None
@@ -104,6 +110,17 @@ def _count_titles(
                 "the columns, such as id, or source and target."
             )
     return padded if all(top[padded]) and not _any_number(top[padded]) else 0
+
+
+def _counts_nodes_and_edges(first: list[str], body: list[Column]) -> bool:
+    """Ids then go up to the number of nodes, and each edge is listed once or both ways."""
+    if len(first) != 2 or not all(map(str.isdecimal, first)):
+        return False
+    nodes, edges = map(int, first)
+    if edges < _FEWEST_COUNTED or len(body[0]) not in (edges, 2 * edges):
+        return False
+    ids = pa.chunked_array([column.unique() for column in body]).unique()
+    return bool(matches(ids, r"\d{1,18}").all()) and pc.max(ids.cast(pa.int64())).as_py() <= nodes
 
 
 def _any_number(cells: list[str]) -> bool:

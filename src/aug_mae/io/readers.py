@@ -53,6 +53,13 @@ _TEXT_FORMATS = [
     ),
     Format("SIF", networks.read_sif, shape="sif"),
 ]
+_UNREAD_FORMATS = {
+    "Graphviz's DOT": rb'\s*(strict\s+)?(di)?graph(\s+[\w"]+)?\s*\{\s',
+    "GDF": rb"(?i)nodedef>",
+    "UCINET's DL": rb"(?i)dl[\s,]+n[rc]?\s*=",
+    "DIMACS": rb"(c( .*)?\n)*p (edge|col|sp|max) \d+ \d+\n",
+    "JSON Lines": rb'\{".*\}\n\{"',
+}
 _DRAWING = frozenset(("x", "y", "z", "r", "g", "b", "size", "shape_type"))
 _BYTES_A_NETWORKX_CELL = 300
 
@@ -94,6 +101,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return _read_as(workbook, content, origin)
     if form is None:
         content = as_utf8(content, origin, reading.encoding)
+        _refuse_unread_formats(content, shape, origin)
         form = _recognise(content, _TEXT_FORMATS, shape)
     if form is None:
         return read_cells(content, origin, reading.delimiter)
@@ -102,6 +110,13 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     if form.read.__module__ == networks.__name__:
         require_room_for_text(content, origin, _BYTES_A_NETWORKX_CELL)
     return _read_as(form, content, origin)
+
+
+def _refuse_unread_formats(text: bytes, shape: str, origin: str) -> None:
+    """They would pass for a table, or end in a message about one."""
+    names = [name for name, start in _UNREAD_FORMATS.items() if re.match(start, text[: 2**14])]
+    if names := names or [shape.upper()] * (shape in ("tgf", "metis")):
+        raise InputError(f"{origin} is {names[0]}, which is not read. Save it as CSV or GraphML.")
 
 
 def _is_table(start: bytes, shape: str) -> bool:

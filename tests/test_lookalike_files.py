@@ -1,0 +1,78 @@
+"""Text that would pass for a plain list of edges, and means something else."""
+
+import pytest
+
+from aug_mae import AugMAEError
+from test_reading_files import edge_set, load
+
+FRAMED = {
+    "psql": " source | target \n--------+--------\n{}(3000 rows)\n\n",
+    "sqlcmd": "source|target\n------|------\n{}\n(3000 rows affected)\n",
+    "Markdown": "source | target\n:-- | --:\n{}",
+    "MySQL": "+---+---+\nsource | target\n+---+---+\n{}+---+---+\n3000 rows in set (0.01 sec)\n",
+}
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("tool", FRAMED)
+def test_a_table_s_rules_and_row_count_are_no_edges(tool, rows):
+    graph = load(FRAMED[tool].format("".join(f" a{i} | b{i} \n" for i in range(rows))))
+    assert edge_set(graph) == {f"a{i}>b{i}" for i in range(rows)}
+    assert graph.num_nodes == 2 * rows
+
+
+def test_a_rule_and_a_row_count_as_wide_as_the_table_are_no_edges():
+    graph = load("source  target\n------  ------\na  b\nb  c\n(2 rows)", edge_file="edges.txt")
+    assert graph.ids.tolist() == ["a", "b", "c"]
+
+
+def test_short_signs_stay_ids():
+    assert edge_set(load("source,target\n==,--\n--,++")) == {"-->==", "++>--"}
+
+
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_a_first_row_that_may_count_the_nodes_and_edges_is_asked_about(both_ways):
+    pairs = [(i, (i + 1) % 6) for i in range(6)] + [(0, 3)]
+    pairs += [pair[::-1] for pair in pairs] * both_ways
+    text = "6 7\n" + "".join(f"{a} {b}\n" for a, b in pairs)
+    with pytest.raises(AugMAEError, match="may be its numbers of nodes and edges"):
+        load(text)
+    assert load(text, header=True).num_nodes == 6
+    assert "6>7" in edge_set(load(text, header=False))
+    assert "4>7" in edge_set(load(text.replace("6 7", "4 7")))
+
+
+@pytest.mark.parametrize("row", ["({}, {})", "['{}', '{}']", "{}: {}"])
+def test_printed_pairs_do_not_make_two_nodes_of_each(row):
+    text = "\n".join(row.format(i, (i + 1) % 9) for i in range(9))
+    with pytest.raises(AugMAEError, match="share ids only without their punctuation"):
+        load(text, header=False)
+
+
+def test_ids_that_differ_in_punctuation_stay_apart_if_the_ends_share_any():
+    assert load("source,target\nso,so:\nso:,(so)").num_nodes == 3
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_list"), [("b,c", True), ("b; c", True), ("['b', 'c']", True), ("Lee, Ann", False)]
+)
+def test_a_cell_that_lists_ids_gets_a_warning(caplog, cell, is_list):
+    load(f'source,target\na,"{cell}"\nb,c')
+    assert ("look like lists of ids" in caplog.text) == is_list
+
+
+UNREAD = {
+    "DOT": "digraph G {\na -> b;\n}",
+    "GDF": "nodedef>name VARCHAR,label VARCHAR\na,x\nedgedef>node1,node2\na,a",
+    "DL": "dl n=3\nformat=edgelist1\ndata:\n1 2",
+    "DIMACS": "c roads\np edge 3 2\ne 1 2\ne 2 3",
+    "JSON Lines": '{"source": 1, "target": 2}\n{"source": 2, "target": 3}',
+    "TGF": "1 one\n2 two\n#\n1 2",
+    "METIS": "4 4\n2 3\n1 4\n1 4\n2 3",
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+def test_a_format_that_is_not_read_is_named(name):
+    with pytest.raises(AugMAEError, match=f"{name}, which is not read"):
+        load(UNREAD[name], edge_file=f"edges.{name.lower()}")
