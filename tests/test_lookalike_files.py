@@ -1,4 +1,4 @@
-"""Text that would pass for a plain list of edges, and means something else."""
+"""Text that would pass for plain edges or values, and means something else."""
 
 import pytest
 
@@ -76,3 +76,41 @@ UNREAD = {
 def test_a_format_that_is_not_read_is_named(name):
     with pytest.raises(AugMAEError, match=f"{name}, which is not read"):
         load(UNREAD[name], edge_file=f"edges.{name.lower()}")
+
+
+def load_column(cells, **options):
+    edges = "".join(f"n{i},n{i + 1}\n" for i in range(len(cells) - 1))
+    rows = "".join(f'n{i},"{cell}"\n' for i, cell in enumerate(cells))
+    return load(f"source,target\n{edges}", f"id,value\n{rows}", **options)
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_vector"),
+    [
+        ("[0.{}, -1.5e-05, 2.0]", True),
+        ("[ 0.{}  -1.   2.25 ]", True),
+        ("0.{} 1.5 2.5", True),
+        ("10.0.0.{}", False),
+        ("1.{} by 2.5 by 3.5", False),
+    ],
+)
+def test_vectors_written_as_text_get_a_warning(caplog, cell, is_vector):
+    load_column([cell.format(i) for i in range(12)])
+    assert ("The vectors in column 'value'" in caplog.text) == is_vector
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_marked"),
+    [([1, 5, 7, -999], True), ([1, 5, 7, 9999], True), ([9, 99, 499, 999], False)],
+)
+def test_a_number_that_may_mark_gaps_gets_a_warning(caplog, cells, is_marked):
+    load_column(cells)
+    assert (f"{cells[-1]} counts as a number" in caplog.text) == is_marked
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "is_marked"), [(-1, 2, True), (-1, 1, False), (-2, 2, False)]
+)
+def test_a_label_that_may_mark_gaps_gets_a_warning(caplog, low, high, is_marked):
+    load_column([*range(low, high + 1)] * 9, label="value")
+    assert ("-1 counts as a class" in caplog.text) == is_marked

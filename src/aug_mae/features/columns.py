@@ -34,6 +34,8 @@ _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
 _NAME_WORDS = {"name", "title", "label", "url", "email", "address", "author"}
 _TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "body", "review"}
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
+_VECTOR = r"[\[({]?\s*(-?\d+\.\d*(e[-+]?\d+)?[\s,;|]+){2,}-?\d+\.\d*(e[-+]?\d+)?\s*[\])}]?"
+_GAP_MARKERS = frozenset(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10))
 _NUMBER, _CATEGORY = "number", "category"
 _HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
 
@@ -152,13 +154,19 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
     share = reader.numeric_share(position)
     is_measured = not is_id and not _has_codes(table, position)
     if share == 1 and is_measured:
-        return _as_numbers(reader.read(position))
+        return _as_numbers(reader.read(position), table.place(position))
 
     codes, texts = factorise_spellings(table.text(position))
     counts, is_filled = np.bincount(codes), np.asarray(pc.not_equal(texts, ""))
     texts, counts = texts.filter(is_filled), counts[is_filled]
     if not len(texts) or counts[0] == len(table) or is_missing(texts).all():
         return "empty or constant", None
+    if matches(texts[:MANY_ROWS], _VECTOR).mean() > 0.5:
+        log.warning(
+            "The vectors in %s are not read as numbers. Give each entry a column of its own, or "
+            "save the table as Parquet, with lists.",
+            table.place(position),
+        )
     if not is_id and share < 0.5:
         cells = _cells(table, position)
         if dates := Dates.fit(cells, table.place(position)):
@@ -194,10 +202,13 @@ def _has_codes(table: Table, position: int) -> bool:
     return bool(matches(texts, r"0\d+" if is_named else r"0\d\d+").any())
 
 
-def _as_numbers(values: np.ndarray) -> tuple[str, Any]:
+def _as_numbers(values: np.ndarray, place: str) -> tuple[str, Any]:
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) < 2:
         return "empty or constant", None
+    for end, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        if end in _GAP_MARKERS and len(others) > 2 and abs(end) > 10 * abs(others).max():
+            log.warning("In %s, %d counts as a number. If it marks gaps, empty them.", place, end)
     is_counter = len(distinct) == (~np.isnan(values)).sum() > _FEW_VALUES
     return ("ids", None) if is_counter and (np.diff(distinct) == 1).all() else (_NUMBER, values)
 

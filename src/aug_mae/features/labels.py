@@ -77,6 +77,8 @@ def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
         )
     spellings = sorted(texts.filter(~is_blank).to_pylist(), reverse=True)
     names = dict(sorted({spelling(text): text for text in spellings}.items()))
+    if {"-1", "0", "1", "2"} <= set(names) and "-2" not in names:
+        log.warning("In %s, -1 counts as a class. If it marks no label, empty those cells.", place)
     number = {key: index for index, key in enumerate(names)}
     labels = np.array([number.get(spelling(t), UNLABELLED) for t in texts.to_pylist()])[codes]
     labelled = int((labels >= 0).sum())
