@@ -44,7 +44,7 @@ class GraphEmbedder(BaseEstimator):
     """Learns embeddings with AUG-MAE, by the recipe that `aug-mae embed` uses.
 
     A graph is a DataFrame of edges, a PyG `Data` or `HeteroData`, a networkx graph, or a SciPy
-    sparse adjacency. It gives a row for each node, in its own order. A list of graphs gives a row
+    or pandas adjacency. It gives a row for each node, in its order. A list of graphs gives a row
     for each graph. Features are a `Data`'s `x`, a networkx graph's node attributes, or the
     `features` argument: a matrix, a DataFrame of nodes, or a list of them with one for each kind.
     DataFrames are read as `aug-mae embed` reads files, and the options that name columns are its.

@@ -17,6 +17,7 @@ from aug_mae.features.assembly import assemble
 from aug_mae.features.numbered import as_matrix, from_hetero_data, numbered, side_by_side
 from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.roles import Roles
+from aug_mae.features.shapes import is_adjacency
 from aug_mae.io.feature_files import FeatureRows
 from aug_mae.io.frames import from_frame, is_frame
 from aug_mae.io.graph_tables import GRAPH, ID, SOURCE, TARGET, from_matrix, from_networkx
@@ -37,6 +38,8 @@ def from_object(
     if isinstance(graph, tuple) and len(graph) == 2 and sp.issparse(graph[0]) and features is None:
         graph, features = graph
     named = replace(roles, weight="weight" if roles.weight is True else roles.weight)
+    if isinstance(graph, pd.DataFrame) and roles.source is None and is_adjacency(graph):
+        graph = nx.from_pandas_adjacency(graph.fillna(0).astype(float), nx.DiGraph)
     if is_frame(graph):
         return _from_frames(graph, features, named, reading)
     if isinstance(graph, Dataset) and len(graph) == 1:  # As Planetoid is.

@@ -4,6 +4,7 @@ import logging
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +15,7 @@ from aug_mae.io.table import Table, as_text, listed, matches, positions_in
 
 log = logging.getLogger(__name__)
 
-_SAMPLED_ROWS, _SAMPLED_LISTS = 100_000, 200
+_SAMPLED_ROWS, _FEW_ROWS = 100_000, 200
 _PUNCTUATION = "()[]{}:;,'\" "
 _TIME = r"1\d{9}(\d{3}|\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
 
@@ -39,6 +40,25 @@ def require_ends_come_first(edges: Table, columns: list[int]) -> None:
         raise _other_ends(edges, f"its column {columns[0]} looks like times", columns, (1, 2))
 
 
+def is_adjacency(frame: pd.DataFrame) -> bool:
+    """Its rows and columns are the same nodes. Another matrix of mostly zeros is refused."""
+    if frame.shape[1] < 3 or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        return False
+    is_numbered = list(frame.columns) == list(range(frame.shape[1]))
+    values = frame.head(max(frame.shape[1], _FEW_ROWS)).to_numpy(float, na_value=0)
+    if len(frame) == frame.shape[1] == len(set(frame.index) & set(frame.columns)):
+        if not is_numbered or (values == values.T).all() or values.max() <= 1:
+            return True
+        if len(frame) > 3 and not values.diagonal().any():
+            return True
+    if is_numbered and len(values) > 1 and values[:, :2].any(axis=1).mean() < 0.5:
+        raise InputError(
+            "The DataFrame looks like a matrix, and not like a row for each edge. Pass it as a "
+            "SciPy sparse array, or name its ends with `source` and `target`."
+        )
+    return False
+
+
 def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
     """Printed pairs, as `(a, b)` or `a: b`, would make two nodes of each."""
     bare = pc.utf8_trim(ids, _PUNCTUATION)
@@ -54,7 +74,7 @@ def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
 
 def warn_of_lists(ids: pa.Array, origin: str) -> None:
     """`Smith, Ann` is one id, unless such parts are mostly ids themselves."""
-    cells = ids.filter(pc.match_substring_regex(ids, "[,;|]"))[:_SAMPLED_LISTS].to_pylist()
+    cells = ids.filter(pc.match_substring_regex(ids, "[,;|]"))[:_FEW_ROWS].to_pylist()
     parts = [part.strip(_PUNCTUATION) for cell in cells for part in re.split("[,;|]", cell)]
     if parts and (positions_in(pa.array(parts), ids) >= 0).mean() > 0.5:
         log.warning(

@@ -1,8 +1,11 @@
-"""Text that would pass for plain edges or values, and means something else."""
+"""Input that would pass for plain edges or values, and means something else."""
 
+import networkx as nx
+import numpy as np
+import pandas as pd
 import pytest
 
-from aug_mae import AugMAEError
+from aug_mae import AugMAEError, GraphEmbedder
 from test_reading_files import edge_set, load
 
 FRAMED = {
@@ -114,3 +117,22 @@ def test_a_number_that_may_mark_gaps_gets_a_warning(caplog, cells, is_marked):
 def test_a_label_that_may_mark_gaps_gets_a_warning(caplog, low, high, is_marked):
     load_column([*range(low, high + 1)] * 9, label="value")
     assert ("-1 counts as a class" in caplog.text) == is_marked
+
+
+@pytest.mark.parametrize("names", [{}, {i: f"n{9 - i}" for i in range(8)}])
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_dataframe_that_is_an_adjacency_gives_its_graph(names, directed):
+    graph = nx.gnm_random_graph(8, 14, seed=0, directed=directed)
+    nx.set_edge_attributes(graph, {(a, b): a + b + 1 for a, b in graph.edges}, "weight")
+    graph = nx.relabel_nodes(graph, names)
+    embedder = GraphEmbedder(epochs=1, weight=True, directed=directed)
+    z = embedder.fit_transform(nx.to_pandas_adjacency(graph, nonedge=np.nan if names else 0))
+    assert list(embedder.ids_) == list(graph)
+    np.testing.assert_allclose(z, embedder.fit_transform(graph), atol=1e-5)
+
+
+def test_a_square_dataframe_of_edges_stays_one_and_an_oblong_matrix_is_refused():
+    edges = pd.DataFrame([[0, 7, 2], [7, 8, 1], [8, 9, 3]])
+    assert list(GraphEmbedder(epochs=1).fit(edges).ids_) == [0, 7, 8, 9]
+    with pytest.raises(AugMAEError, match="looks like a matrix"):
+        GraphEmbedder(epochs=1).fit(pd.DataFrame(np.eye(9, 5)))
