@@ -1,5 +1,8 @@
 """Input that would pass for plain edges or values, and means something else."""
 
+import lzma
+import pickle
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -70,6 +73,9 @@ UNREAD = {
     "DL": "dl n=3\nformat=edgelist1\ndata:\n1 2",
     "DIMACS": "c roads\np edge 3 2\ne 1 2\ne 2 3",
     "JSON Lines": '{"source": 1, "target": 2}\n{"source": 2, "target": 3}',
+    "pickle": pickle.dumps([(1, 2)]),
+    "archive": lzma.compress(b"a,b"),
+    "LFS": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1",
     "TGF": "1 one\n2 two\n#\n1 2",
     "METIS": "4 4\n2 3\n1 4\n1 4\n2 3",
 }
@@ -136,3 +142,23 @@ def test_a_square_dataframe_of_edges_stays_one_and_an_oblong_matrix_is_refused()
     assert list(GraphEmbedder(epochs=1).fit(edges).ids_) == [0, 7, 8, 9]
     with pytest.raises(AugMAEError, match="looks like a matrix"):
         GraphEmbedder(epochs=1).fit(pd.DataFrame(np.eye(9, 5)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: b c\nb: c\nc:",
+        "a: b, c\nb: c",
+        "a: ['b', 'c']\nb: ['c']\nc: []",
+        "\n".join(nx.generate_multiline_adjlist(nx.Graph(["ab", "ac", "bc"]))),
+    ],
+)
+def test_an_adjacency_list_s_punctuation_and_counts_are_no_nodes(text):
+    graph = load(text, edge_file="edges.adjlist")
+    assert (graph.num_nodes, edge_set(graph)) == (3, {"a>b", "a>c", "b>c"})
+
+
+def test_a_matrix_in_parquet_is_told_another_format():
+    pd.DataFrame(np.eye(3), columns=list("abc")).to_parquet("edges.parquet")
+    with pytest.raises(AugMAEError, match=r"Save edges\.parquet as CSV or \.npz"):
+        load(None, edge_file="edges.parquet", shape="matrix")

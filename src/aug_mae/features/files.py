@@ -33,6 +33,8 @@ def read_graph(
     if reading.shape is None and roles.source is not None:
         reading = replace(reading, shape="edges")
     edges = read_edges(edge_path, reading, both_ways=directed)
+    if isinstance(edges, Table) and reading.shape == "matrix":
+        raise InputError(f"No matrix is read from Parquet. Save {edge_path} as CSV or .npz.")
     features = None if feature_path is None else read_features(feature_path)
     tables = [read_nodes(path, reading) for path in node_paths]
     if isinstance(edges, Cells) and _may_be_matrix(edges, roles, reading):

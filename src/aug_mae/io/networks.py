@@ -75,7 +75,7 @@ _PAJEK_SECTIONS = r"\*(network|vertices|edges|arcs|matrix)"
 def read_node_link(text: bytes, origin: str) -> nx.Graph:
     stored = json.loads(text)
     if not isinstance(stored, dict) or "nodes" not in stored:
-        raise ValueError("it has no nodes")
+        raise InputError(f"{origin} is JSON with no nodes. Save it as CSV, or as node-link JSON.")
     stored["multigraph"] = True
     graph = nx.node_link_graph(stored, edges="links" if "links" in stored else "edges")
     if len(graph) != len(stored["nodes"]):
@@ -89,6 +89,13 @@ def read_edge_dictionaries(text: bytes, origin: str) -> nx.Graph:
 
 def read_adjacency_list(text: bytes, origin: str) -> nx.Graph:
     lines = [line for line in text.decode().splitlines() if line.strip() and line[0] != "#"]
+    if all(re.fullmatch(r"[^:]+:(\s.*)?", line) for line in lines):  # `a: b c` or `a: ['b', 'c']`.
+        gap = "," if any("," in line for line in lines[:200]) else None
+        pairs = (line.partition(":")[::2] for line in lines)
+        cells = ([head, *others.split(gap)] for head, others in pairs)
+        lines = ["\t".join(cell.strip("[]{}'\" \t") for cell in row) for row in cells]
+    elif any(re.fullmatch(r"\S+ \{.*\}", line) for line in lines[:200]):
+        return nx.parse_multiline_adjlist(iter(lines), create_using=nx.MultiDiGraph)
     mark = next((mark for mark in "\t,;" if any(mark in line for line in lines[:200])), " ")
     rows = ("\0".join(filter(None, map(str.strip, line.split(mark)))) for line in lines)
     return nx.parse_adjlist(rows, comments="\n", delimiter="\0", create_using=nx.MultiDiGraph)

@@ -58,6 +58,12 @@ _UNREAD_FORMATS = {
     "GDF": rb"(?i)nodedef>",
     "UCINET's DL": rb"(?i)dl[\s,]+n[rc]?\s*=",
     "DIMACS": rb"(c( .*)?\n)*p (edge|col|sp|max) \d+ \d+\n",
+    "a pointer of Git LFS": rb"version https://git-lfs",
+    "a pickle": rb"\x80[\x02-\x05]",
+    "Feather": rb"ARROW1\0",
+    "HDF5": rb"\x89HDF",
+    "SQLite": rb"SQLite format 3\0",
+    "an archive": rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|(?s:.{257})ustar[\0 ]",
     "JSON Lines": rb'\{".*\}\n\{"',
 }
 _DRAWING = frozenset(("x", "y", "z", "r", "g", "b", "size", "shape_type"))
@@ -88,6 +94,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return frames.read_parquet(path, origin, role == "edges")
     file = Content(path)
     shape = reading.shape or Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    _refuse_unread_formats(file.start, shape, origin)
     if role == "edges" and is_long_text(file) and _is_table(file.start, shape):
         return stream_cells(file, reading)
     content = file.whole()
@@ -101,7 +108,6 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return _read_as(workbook, content, origin)
     if form is None:
         content = as_utf8(content, origin, reading.encoding)
-        _refuse_unread_formats(content, shape, origin)
         form = _recognise(content, _TEXT_FORMATS, shape)
     if form is None:
         return read_cells(content, origin, reading.delimiter)
@@ -112,16 +118,20 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     return _read_as(form, content, origin)
 
 
-def _refuse_unread_formats(text: bytes, shape: str, origin: str) -> None:
+def _refuse_unread_formats(content: bytes, shape: str, origin: str) -> None:
     """They would pass for a table, or end in a message about one."""
-    names = [name for name, start in _UNREAD_FORMATS.items() if re.match(start, text[: 2**14])]
+    start = _plain_start(content[: 2**14])
+    names = [name for name, mark in _UNREAD_FORMATS.items() if re.match(mark, start)]
     if names := names or [shape.upper()] * (shape in ("tgf", "metis")):
-        raise InputError(f"{origin} is {names[0]}, which is not read. Save it as CSV or GraphML.")
+        raise InputError(f"{origin} is {names[0]}, which is not read. Give its table as CSV.")
 
 
 def _is_table(start: bytes, shape: str) -> bool:
-    start = start.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    return _recognise(start, _BINARY_FORMATS + _TEXT_FORMATS, shape) is None
+    return _recognise(_plain_start(start), _BINARY_FORMATS + _TEXT_FORMATS, shape) is None
+
+
+def _plain_start(start: bytes) -> bytes:
+    return start.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 def _recognise(content: bytes, formats: list[Format], shape: str | None = None) -> Format | None:
