@@ -137,3 +137,10 @@ def test_a_failed_write_keeps_the_old_output(trained, cli, monkeypatch):
     assert "No space left" in cli.error("embed", *CHECKPOINT, *FILES, "--out", "z.csv")
     assert Path("z.csv").read_bytes() == old
     assert not list(Path().glob(".*partial"))
+
+
+def test_of_two_edge_files_the_last_is_read_with_a_warning(cli, caplog):
+    Path("pair.csv").write_text("source,target\na,b\nb,c\n")
+    cli("embed", *FILES[:2], "--edges=pair.csv", *SHORT, "--out=z.csv")
+    assert "Only the last --edges, pair.csv, is read" in caplog.text
+    assert list(read("z.csv").index) == ["a", "b", "c"]

@@ -30,9 +30,14 @@ def build_parser() -> CommandParser:
     parser = CommandParser("embed", __doc__)
     either_way = argparse.BooleanOptionalAction
     add = parser.add_argument_group("files").add_argument
-    add("--edges", required=True, help="a table of edges, a matrix, or GraphML, GML and the like")
+    graph = "a table of edges, a matrix, or GraphML, GML and the like"
+    add("--edges", required=True, action="append", help=graph)
     add("--nodes", action="append", help="node table, or once for each kind of node")
-    add("--features", help="more features: .npy, sparse .npz, or JSON lists of indices")
+    add(
+        "--features",
+        action="append",
+        help="more features: .npy, sparse .npz, or JSON lists of indices",
+    )
     add("--header", action=either_way, help="whether the edge list has one, if asked")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if asked")
     add("--sep", metavar="S", help="the cells' separator: a character, tab or space")
@@ -78,6 +83,11 @@ def build_parser() -> CommandParser:
 
 def main(args: list[str]) -> None:
     options = build_parser().parse_args(args)
+    for name in ("edges", "features"):  # Since `--nodes` may come twice, people expect it of these.
+        *others, last = getattr(options, name) or [None]
+        setattr(options, name, last)
+        if others:
+            log.warning("Only the last --%s, %s, is read. Join the files to read all.", name, last)
     _check(options)
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
     if len(options.nodes or ()) == 1:
