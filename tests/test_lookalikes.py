@@ -55,8 +55,9 @@ def test_printed_pairs_do_not_make_two_nodes_of_each(row):
         load(text, header=False)
 
 
-def test_ids_that_differ_in_punctuation_stay_apart_if_the_ends_share_any():
+def test_ids_that_differ_in_punctuation_otherwise_stay_apart():
     assert load("source,target\nso,so:\nso:,(so)").num_nodes == 3
+    assert load("source,target\nann,so\nann,so:").num_nodes == 3
 
 
 @pytest.mark.parametrize(

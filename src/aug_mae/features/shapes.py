@@ -61,10 +61,11 @@ def is_adjacency(frame: pd.DataFrame) -> bool:
 
 def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
     """Printed pairs, as `(a, b)` or `a: b`, would make two nodes of each."""
-    bare = pc.utf8_trim(ids, _PUNCTUATION)
-    if bare.equals(ids) or len(bare.unique()) > 0.9 * len(ids):
+    if (bare := pc.utf8_trim(ids, _PUNCTUATION)).equals(ids):
         return
-    if not len(np.intersect1d(*codes.reshape(2, -1))):
+    sources, targets = (pa.array(end).unique() for end in codes.reshape(2, -1))
+    bare_ends = bare.take(sources).unique(), bare.take(targets).unique()
+    if _overlap(sources, targets) == 0 and _overlap(*bare_ends) > 0.1:
         examples = ids.take(codes[[0, len(codes) // 2]]).to_pylist()
         raise InputError(
             f"The sources and targets of {origin}, such as {listed(examples)}, share ids only "
