@@ -163,3 +163,23 @@ def test_a_matrix_in_parquet_is_told_another_format():
     pd.DataFrame(np.eye(3), columns=list("abc")).to_parquet("edges.parquet")
     with pytest.raises(AugMAEError, match=r"Save edges\.parquet as CSV or \.npz"):
         load(None, edge_file="edges.parquet", shape="matrix")
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("from,to", "2001,2005"),
+        ("valid_from,valid_to", "2001-05-01,"),
+        ("start_time,end_time", "1,5"),
+        ("start,end", "1700000000,1700000060"),
+    ],
+)
+def test_the_start_and_end_of_a_period_are_no_ends_of_an_edge(names, cells):
+    rows = f"a,b,{cells}\nb,c,{cells}"
+    with pytest.raises(AugMAEError, match="Cannot tell which columns"):
+        load(f"caller,callee,{names}\n{rows}", header=True)
+    assert edge_set(load(f"origin,destination,{names}\n{rows}")) == {"a>b", "b>c"}
+
+
+def test_ids_that_merely_include_years_stay_the_ends():
+    assert edge_set(load("from,to,fee,note\n2001,7,1,x\n7,8,2,y")) == {"2001>7", "7>8"}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from aug_mae.errors import InputError, require_choice
-from aug_mae.features.shapes import require_ends_come_first
+from aug_mae.features.shapes import is_period, require_ends_come_first
 from aug_mae.io.table import (
     Table,
     factorise,
@@ -123,6 +123,8 @@ def find_ends(
     if len(marked) == 2:
         return marked["START"], marked["END"]
     named = [pair for pair in _named_ends(edges.names) if not taken & set(pair[1:])]
+    if len(free) > 3:
+        named = [pair for pair in named if not is_period(edges, pair[1])]
     if named and (len(named) == 1 or named[0][0] != named[1][0]):
         return named[0][1:]
     if edges.has_header and len(free) > 2:

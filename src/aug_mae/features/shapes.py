@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 from aug_mae.arrays import sample_rows
 from aug_mae.errors import InputError
 from aug_mae.io.numbers import is_number
-from aug_mae.io.table import Table, as_text, listed, matches, positions_in
+from aug_mae.io.table import Table, as_text, listed, matches, positions_in, words
 
 log = logging.getLogger(__name__)
 
 _SAMPLED_ROWS, _FEW_ROWS = 100_000, 200
 _PUNCTUATION = "()[]{}:;,'\" "
-_TIME = r"1\d{9}(\d{3}|\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
+_TIME_WORDS = {"time", "timestamp", "date", "year", "day", "at"}
+_CALENDAR = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
+_TIME = rf"1\d{{9}}(\d{{3}}|\.\d+)?|{_CALENDAR}"
 
 
 def require_ends_come_first(edges: Table, columns: list[int]) -> None:
@@ -38,6 +40,16 @@ def require_ends_come_first(edges: Table, columns: list[int]) -> None:
     is_numbered = is_number(first).all() and len(last) > 10
     if _overlap(middle, last) > max(3 * usual, 0.1 if is_time else 0.5 if is_numbered else 1):
         raise _other_ends(edges, f"its column {columns[0]} looks like times", columns, (1, 2))
+
+
+def is_period(edges: Table, start: int) -> bool:
+    """`from` and `to`, or `start` and `end`, may say when an edge held."""
+    name, column = set(words(edges.names[start])), edges.columns[start]
+    if not name & {"from", "start"} or pa.types.is_nested(column.type):
+        return False
+    times = _TIME if "start" in name else _CALENDAR  # Accounts have ids that look like seconds.
+    starts = as_text(column[:_SAMPLED_ROWS])
+    return bool(name & _TIME_WORDS or matches(starts, rf"{times}|(19|20)\d\d|").all())
 
 
 def is_adjacency(frame: pd.DataFrame) -> bool:
