@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GraphSAGE
 
 import miniatures
@@ -28,7 +27,7 @@ from support import (
     trainer,
 )
 from test_answers import FILES, hide_labels, write_communities
-from test_methods import GRAPH_METHODS, NODE_METHODS, loss_of
+from test_methods import GRAPH_METHODS, NODE_METHODS, loss_of, model_and_batch
 from test_surviving import CLUSTERS, GRAPHS, RESUME, SAMPLED, assert_same_run, interrupt
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -77,11 +76,7 @@ def test_a_gpus_checkpoint_scores_the_same_on_the_cpu(cli):
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 @pytest.mark.parametrize("method", [*NODE_METHODS, *GRAPH_METHODS])
 def test_each_method_lowers_its_loss_and_embeds_as_on_the_cpu(method, precision):
-    batch = community_graph().to_data()
-    if method in GRAPH_METHODS:
-        graphs = [community_graph(12, seed=seed).to_data() for seed in range(8)]
-        batch = next(iter(DataLoader(graphs, 8)))
-    model = method(16, encoder="gcn", hidden_dim=16, dropout=0.0, lr=0.01)
+    model, batch = model_and_batch(method)
     before = loss_of(model, batch)
     runner = trainer(30, accelerator="cuda", precision=precision)
     runner.fit(model, torch.utils.data.DataLoader([copy.copy(batch)], batch_size=None))

@@ -21,6 +21,14 @@ NODE_METHODS += [methods.MaskGAE, methods.MVGRL, methods.InfoGCL, methods.SeeGer
 GRAPH_METHODS = [methods.GraphCL, methods.InfoGraph, methods.JOAO, methods.GCC, methods.Graph2vec]
 
 
+def model_and_batch(method):
+    batch = community_graph().to_data()
+    if method in GRAPH_METHODS:
+        graphs = [community_graph(12, seed=seed).to_data() for seed in range(8)]
+        batch = next(iter(DataLoader(graphs, 8)))
+    return method(16, encoder="gcn", hidden_dim=16, dropout=0.0, lr=0.01), batch
+
+
 def loss_of(model, batch):
     torch.manual_seed(0)
     graph = model.prepare(batch)
@@ -31,11 +39,7 @@ def loss_of(model, batch):
 
 @pytest.mark.parametrize("method", [*NODE_METHODS, *GRAPH_METHODS])
 def test_training_lowers_the_loss_and_the_checkpoint_restores_the_model(method, tmp_path):
-    batch = community_graph().to_data()
-    if method in GRAPH_METHODS:
-        graphs = [community_graph(12, seed=seed).to_data() for seed in range(8)]
-        batch = next(iter(DataLoader(graphs, 8)))
-    model = method(16, encoder="gcn", hidden_dim=16, dropout=0.0, lr=0.01)
+    model, batch = model_and_batch(method)
     before = loss_of(model, batch)
     runner = trainer(30)
     runner.fit(model, torch.utils.data.DataLoader([batch], batch_size=None))
