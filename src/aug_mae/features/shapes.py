@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from aug_mae.arrays import sample_rows
 from aug_mae.errors import InputError
+from aug_mae.io.matrices import is_like_adjacency
 from aug_mae.io.numbers import is_number
 from aug_mae.io.table import Table, as_text, listed, matches, positions_in, words
 
@@ -58,11 +60,10 @@ def is_adjacency(frame: pd.DataFrame) -> bool:
         return False
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
     values = frame.head(max(frame.shape[1], _FEW_ROWS)).to_numpy(float, na_value=0)
-    if len(frame) == frame.shape[1] == len(set(frame.index) & set(frame.columns)):
-        if not is_numbered or (values == values.T).all() or values.max() <= 1:
-            return True
-        if len(frame) > 3 and not values.diagonal().any():
-            return True
+    if len(frame) == frame.shape[1] == len(set(frame.index) & set(frame.columns)) and (
+        not is_numbered or values.max() <= 1 or is_like_adjacency(sp.csr_array(values))
+    ):
+        return True
     if is_numbered and len(values) > 1 and values[:, :2].any(axis=1).mean() < 0.5:
         raise InputError(
             "The DataFrame looks like a matrix, and not like a row for each edge. Pass it as a "
@@ -76,7 +77,7 @@ def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
     if (bare := pc.utf8_trim(ids, _PUNCTUATION)).equals(ids):
         return
     sources, targets = (pa.array(end).unique() for end in codes.reshape(2, -1))
-    bare_ends = bare.take(sources).unique(), bare.take(targets).unique()
+    bare_ends = (bare.take(end).unique() for end in (sources, targets))
     if _overlap(sources, targets) == 0 and _overlap(*bare_ends) > 0.1:
         examples = ids.take(codes[[0, len(codes) // 2]]).to_pylist()
         raise InputError(

@@ -36,6 +36,8 @@ def without_later_headers(table: Table) -> Table:
 
 def without_copies(table: Table) -> Table:
     """Without the rows that spell the table's names."""
+    if not pc.any(pc.is_in(table.columns[0], _cases(table.names[0]))).as_py():
+        return table
     pairs = zip(table.columns, table.names, strict=True)
     return table.without_rows(reduce(pc.and_, (pc.is_in(c, _cases(name)) for c, name in pairs)))
 

@@ -85,10 +85,7 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     matrix = sp.hstack([sp.csc_array(vector) for vector in vectors], format="csr")
     is_binary = bool((matrix.data == 1).all()) and len(body.names) > 2
     rows = None if rows is None else rows.to_pylist()
-    is_adjacency = is_square and (
-        not (matrix != matrix.T).nnz or (len(body) > 3 and not matrix.diagonal().any())
-    )
-    if not (is_told or is_adjacency or is_binary):
+    if not (is_told or is_binary or (is_square and is_like_adjacency(matrix))):
         if not _is_mostly_zero(body):
             return None
         raise InputError(
@@ -99,6 +96,11 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     if is_square and (rows is None or columns is None):
         rows = columns = rows or columns
     return from_matrix(matrix, body.origin, rows, columns)
+
+
+def is_like_adjacency(square: sp.csr_array) -> bool:
+    """Symmetric, or with an empty diagonal too long to be chance."""
+    return not (square != square.T).nnz or (square.shape[0] > 3 and not square.diagonal().any())
 
 
 def _margins(cells: Cells, has_header: bool | None) -> tuple[Table, Any, Any]:

@@ -66,6 +66,7 @@ _UNREAD_FORMATS = {
     "an archive": rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|(?s:.{257})ustar[\0 ]",
     "JSON Lines": rb'\{".*\}\n\{"',
 }
+_UNREAD_SUFFIXES = {"tgf": "TGF", "metis": "METIS"}
 _DRAWING = frozenset(("x", "y", "z", "r", "g", "b", "size", "shape_type"))
 _BYTES_A_NETWORKX_CELL = 300
 
@@ -121,9 +122,9 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
 def _refuse_unread_formats(content: bytes, shape: str, origin: str) -> None:
     """They would pass for a table, or end in a message about one."""
     start = _plain_start(content[: 2**14])
-    names = [name for name, mark in _UNREAD_FORMATS.items() if re.match(mark, start)]
-    if names := names or [shape.upper()] * (shape in ("tgf", "metis")):
-        raise InputError(f"{origin} is {names[0]}, which is not read. Give its table as CSV.")
+    marked = (name for name, mark in _UNREAD_FORMATS.items() if re.match(mark, start))
+    if name := next(marked, _UNREAD_SUFFIXES.get(shape)):
+        raise InputError(f"{origin} is {name}, which is not read. Give its table as CSV.")
 
 
 def _is_table(start: bytes, shape: str) -> bool:
