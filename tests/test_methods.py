@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from lightning.pytorch.callbacks import LambdaCallback, ModelPruning
 from scipy.optimize import minimize
 from torch.distributions import Normal, kl_divergence
 from torch_geometric.data import Data
@@ -49,6 +50,21 @@ def test_training_lowers_the_loss_and_the_checkpoint_restores_the_model(method, 
     for restored in (restore_method(read_checkpoint(path)), method.load_from_checkpoint(path)):
         assert type(restored) is method
         assert_identical(restored.cpu().embed(batch), model.embed(batch))
+
+
+@pytest.mark.parametrize("method", [*NODE_METHODS, *GRAPH_METHODS])
+def test_every_pruned_weight_of_the_encoder_goes_on_training(method):
+    (model, batch), stuck = model_and_batch(method), []
+
+    def look(*_):
+        pruned = {n: p for n, p in model.encoder.named_parameters() if n.endswith("weight_orig")}
+        stuck.append([name for name, weight in pruned.items() if weight.grad is None])
+
+    pruning = ModelPruning("l1_unstructured", amount=0.2)
+    runner = trainer(2, pruning, LambdaCallback(on_after_backward=look))
+    runner.fit(model, torch.utils.data.DataLoader([batch] * 2, batch_size=None))
+    assert stuck == [[]] * 4
+    assert all((p == 0).any() for p in model.encoder.parameters() if p.ndim == 2)
 
 
 @pytest.mark.parametrize("method", NODE_METHODS)

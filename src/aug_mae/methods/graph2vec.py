@@ -35,9 +35,8 @@ class Graph2vec(Method):
 
     def loss(self, batch: Data) -> Tensor:
         shares = self.label_shares(batch)
-        with torch.no_grad():
-            self.encoder.counts += shares.sum(0)
-            vectors = self.encoder(shares)
+        self.encoder.counts += shares.sum(0)
+        vectors = self.encoder(shares).detach()
         scores = vectors @ self.encoder.weight.T
         terms = shares * F.softplus(-scores) + self.encoder.noise * F.softplus(scores)
         return terms.sum(1).mean()

@@ -4,6 +4,7 @@ Unlike the paper, it diffuses by a few steps of personalised PageRank in place o
 inverse, and so trains on a whole graph in place of windows of 2,000 nodes.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -57,6 +58,17 @@ class MVGRL(Method):
         return losses.discrimination(real @ directions, fake @ directions)
 
 
+class DiffusionLayer(Layer):
+    """As wide as `near`, with no dropout and no edge attributes."""
+
+    def __init__(self, near: Layer, steps: int, share: float) -> None:
+        super().__init__(len(near.weight), near.width, replace(near.options, dropout=0, edge_dim=0))
+        self.steps, self.share = steps, share
+
+    def aggregate(self, messages: Tensor, adjacency: Any) -> Tensor:
+        return smooth(messages, adjacency, self.steps, self.share)
+
+
 class TwoViewStack(Stack):
     """A stack on the graph, beside one of the same widths on its diffusion."""
 
@@ -66,9 +78,8 @@ class TwoViewStack(Stack):
         nn.Module.__init__(self)
         self.in_features, self.out_features = near.in_features, near.out_features
         self.layers, self.concatenate = near.layers, near.concatenate
-        self.steps, self.share = steps, share
-        far = [Layer(len(layer.weight), layer.width, layer.options) for layer in near]
-        self.far: Any = nn.ModuleList(far)
+        far = [DiffusionLayer(layer, steps, share) for layer in near]
+        self.far = nn.ModuleList(far)
         for layer in far:
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
@@ -76,8 +87,7 @@ class TwoViewStack(Stack):
     def views(self, x: Features, adjacency: Any) -> list[Tensor]:
         near, outputs = super().run(x, adjacency), []
         for layer in self.far:
-            x = layer.update(smooth(layer.project(x), adjacency, self.steps, self.share), x)
-            outputs.append(x)
+            outputs.append(x := layer(x, adjacency))
         return [near, self.join(outputs if self.concatenate else outputs[-1:])]
 
     def run(self, x: Features, adjacency: Any) -> Tensor:
