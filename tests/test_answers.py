@@ -70,6 +70,16 @@ def test_the_cross_validated_score_is_at_chance_on_noise():
     assert 40 < float(summary.split("accuracy ")[1][:4]) < 60
 
 
+@pytest.mark.parametrize("common", [2, 3])
+@pytest.mark.parametrize("rare", [1, 2])
+def test_a_class_with_one_or_two_labels_keeps_its_own_column(common, rare):
+    labels = np.r_[[0] * rare, 1 + np.arange(60) % common]
+    z = np.eye(common + 1)[labels] + np.random.default_rng(0).normal(0, 0.1, (len(labels), 1))
+    values = predict_labels(z, labels, 0).values
+    assert (values.argmax(1) == labels)[rare:].all()
+    assert values[:rare, 0].min() > values[rare:, 0].max()
+
+
 def test_graphs_get_predictions_and_look_alikes(cli):
     rows = [(f"g{g}", g % 2, 0 if g % 2 else i, i + 1) for g in range(24) for i in range(4 + g % 5)]
     pd.DataFrame(rows, columns=["graph", "is_star", "u", "v"]).to_csv("edges.csv", index=False)

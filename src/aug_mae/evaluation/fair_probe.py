@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import LinAlgWarning
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
@@ -38,6 +39,8 @@ class FittedProbe:
         )
 
     def refit(self, z: Matrix, labels: np.ndarray) -> "FittedProbe":
+        if hasattr(self.model, "classes_") and len(self.model.classes_) != len(np.unique(labels)):
+            self.model = clone(self.model)  # A warm start has no weights for a new class.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
