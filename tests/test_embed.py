@@ -80,6 +80,22 @@ def test_a_checkpoint_embeds_a_grown_graph_and_refuses_other_columns(trained, cl
     assert "--epochs is for training" in cli.error(*command, "--epochs=3")
 
 
+@pytest.mark.parametrize("flag", ["--directed", "--no-structure"])
+def test_a_stored_model_takes_the_flags_it_was_trained_with_and_no_others(cli, caplog, flag):
+    command = ["embed", *(f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes"))]
+    cli(*command, *SHORT, flag, "--run_dir=run", "--out=z.csv")
+    cli(*command, *CHECKPOINT, flag, "--out=again.csv")
+    assert Path("again.csv").read_text() == Path("z.csv").read_text()
+
+    cli(*command, *SHORT, "--run_dir=plain", "--out=z.csv")
+    command += [flag, "--out=z.csv"]
+    refusal = cli.error(*command, "--checkpoint=plain/checkpoints/last.ckpt")
+    assert f"trained without {flag}." in refusal
+    assert "has no effect" not in caplog.text
+    cli(*command, "--epochs=1", "--warm_start=plain/checkpoints/last.ckpt")
+    assert "has no effect" in caplog.text
+
+
 def test_paths_and_column_names_are_taken_as_typed(cli):
     Path("my 🌍: ${x}.csv").write_text("on,1e3,yes\na,b,1\nb,c,2\n")
     options = ["--source=on", "--target=1e3", "--weight=yes", "--run_dir=007", "--out=z.csv"]

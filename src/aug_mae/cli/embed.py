@@ -23,7 +23,7 @@ _READING = (
     *("bipartite", "type", "edge_features", "text", "task"),
 )
 _ANSWERS = ("predictions", "similar", "links")
-_TRAINING = ("epochs", "dim", "run_dir", "config", "directed", "structure", "warm_start", "mode")
+_TRAINING = ("epochs", "dim", "run_dir", "config", "warm_start", "mode")
 
 
 def build_parser() -> CommandParser:
@@ -198,6 +198,8 @@ def _restore(
     model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
     seed = {} if options.seed is None else {"seed": options.seed}
     data.load_state_dict(saved[KEY]["data"] | seed)
+    if data.schema and (option := data.schema.overruled(data.directed, data.structure)):
+        raise InputError(f"{options.checkpoint} was trained without {option}. Leave it out.")
     data.mode = "auto"  # The new graph may be of another size.
     data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)

@@ -84,8 +84,8 @@ def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
     labelled = int((labels >= 0).sum())
     if not 2 <= len(names) <= min(MAX_CLASSES, labelled / 2):
         raise InputError(
-            f"There are {len(names):,} classes among the {labelled:,} labels in {place}. The probe "
-            f"needs from 2 to {MAX_CLASSES:,} classes that repeat. Choose another `label`, or "
+            f"The probe needs from 2 to {MAX_CLASSES:,} classes that repeat, and the "
+            f"{labelled:,} labels in {place} have {len(names):,}. Choose another `label`, or "
             "give this column to `ignore`."
         )
     log.info(

@@ -69,10 +69,20 @@ class Schema:
         names += [f"feature {index}" for index in self.indices or ()]
         return names + [name for kind in self.kinds.values() for name in kind.sources]
 
+    @property
+    def has_structure(self) -> bool:
+        return self.sketch is not None or self.max_degree is not None
+
+    def overruled(self, directed: bool, structure: bool | None) -> str | None:
+        """The option, if any, that asks for other inputs than the model's."""
+        if directed and not self.directed:
+            return "`directed=True`"
+        return None if structure in (None, self.has_structure) else f"`structure={structure}`"
+
     def given_width(self, width: int) -> int:
         """How many of the first of a model's `width` inputs come from the user's features."""
         if self.enrichment is None:
-            return width if self.sketch is None and self.max_degree is None else 0
+            return 0 if self.has_structure else width
         return 0 if self.enrichment.features is None else len(self.enrichment.features.center)
 
     def state(self) -> dict[str, Any]:
@@ -94,6 +104,8 @@ def encode(
 ) -> tuple[Graph, Schema]:
     """The graph under `schema`. If that is None, under a new one that follows the options."""
     is_new = schema is None
+    if schema is not None and (option := schema.overruled(directed, structure)):
+        log.warning("%s has no effect, since the stored model was trained otherwise.", option)
     schema = _fit_columns(raw, directed) if schema is None else schema
     _require_same_kind(schema, raw)
     adjacency = _adjacency(raw, schema.directed, schema.weight_unit)
@@ -204,9 +216,8 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
     columns = min(width, enrichment.FEATURE_WIDTH) or enrichment.POSITIONS_ALONE[1]
     require_scratch_space(size * (8 * columns + 1000), what)
     is_known = _is_known_graph(schema, inputs.adjacency, inputs.digests, inputs.features is None)
-    with_structure = schema.sketch is not None or schema.max_degree is not None
-    x, fitted = enrichment.enrich(inputs, schema.enrichment, with_structure, is_known)
-    if with_structure:
+    x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
+    if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
         log.info("Structural features: degrees and %s.", overview)
     return x, replace(schema, enrichment=fitted)
