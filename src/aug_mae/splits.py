@@ -1,12 +1,17 @@
 """Seeded splits of nodes, and of edges for link prediction."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
+from aug_mae.arrays import sample_rows
 from aug_mae.errors import InputError
 
+log = logging.getLogger(__name__)
+
 NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
+PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 UNLABELLED = -1
 
 
@@ -47,6 +52,25 @@ def strata(labels: np.ndarray) -> np.ndarray:
 def default_split(labels: np.ndarray, level: str, seed: int) -> np.ndarray:
     """10/10/80 for nodes, and 80/10/10 for graphs."""
     return stratified_split(strata(labels), seed, 0.1 if level == "node" else 0.8)
+
+
+def completed(given: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """A user's split among the labelled examples, with a val part if it had none."""
+    split = np.where(is_labelled(labels), given, NO_SPLIT).astype(np.int8)
+    if VAL not in split and len(train := np.flatnonzero(split == TRAIN)) > 1:
+        log.info("The split has no val part, so a fifth of its train part serves as one.")
+        drawn = random_split(len(train), 0.2, 0, np.random.default_rng(seed)) == TRAIN
+        classes = strata(labels)[train]
+        spare = drawn & np.isin(classes, classes[~drawn])  # Their class stays in the train part.
+        split[train[spare if spare.any() else drawn]] = VAL
+    return split
+
+
+def sample_of_every_class(rows: np.ndarray, labels: np.ndarray, limit: int) -> np.ndarray:
+    """`limit` of `rows` at random, and one of each class that those miss."""
+    chosen, classes = sample_rows(len(rows), limit), strata(labels)[rows]
+    present, first = np.unique(classes, return_index=True)
+    return rows[np.union1d(chosen, first[~np.isin(present, classes[chosen])])]
 
 
 @dataclass(frozen=True)

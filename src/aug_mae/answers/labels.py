@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
-from aug_mae.arrays import sample_rows
 from aug_mae.evaluation.fair_probe import FittedProbe, fit_probe
-from aug_mae.splits import is_labelled, strata
+from aug_mae.splits import is_labelled, sample_of_every_class, strata
 
 FOLDS = 5
 _SCORED_ROWS, _BLOCK_ROWS = 30_000, 2**16
@@ -22,7 +21,9 @@ class Predictions(NamedTuple):
 
 def predict_labels(z: np.ndarray, labels: np.ndarray, seed: int) -> Predictions:
     known = np.flatnonzero(is_labelled(labels))
-    scored = np.random.default_rng(seed).permutation(known[sample_rows(len(known), _SCORED_ROWS)])
+    scored = np.random.default_rng(seed).permutation(
+        sample_of_every_class(known, labels, _SCORED_ROWS)
+    )
     scored = scored[strata(labels)[scored].argsort(stable=True)]
     folds = np.arange(len(scored)) % FOLDS
 

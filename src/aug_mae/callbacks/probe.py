@@ -75,14 +75,17 @@ class LinearProbe(Callback):
         self._untrained: dict[str, Tensor] | None = None
         self._is_scored = False
 
+    @property
+    def _final_parts(self) -> tuple[str, ...]:
+        return ("val", "test") if self.score_test else ("val",)
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         graph = model_and_data(trainer)[1].graph
         if stage == "predict":
             return
-        if graph.labels is not None:
-            require_scorable(graph, self.protocol)
+        require_scorable(graph, self.protocol, self._final_parts)
         if self.clustering and not graph.has_classes:
-            raise InputError("probe.clustering needs one label for each example. Turn it off.")
+            raise InputError("probe.clustering needs one class for each example. Turn it off.")
         if stage == "fit":
             self._is_scored = False
             self._untrained = _weights_of(model_and_data(trainer)[0].encoder)
@@ -126,7 +129,8 @@ class LinearProbe(Callback):
         """By default on the validation split and, unless `score_test` is off, the test split."""
         if data.graph.labels is None and data.held_out_links is None:
             return {}
-        parts = parts or (("val", "test") if self.score_test else ("val",))
+        parts = parts or self._final_parts
+        require_scorable(data.graph, self.protocol, parts)
         scorer = Scorer(data, parts, self.settings, self.clustering, model.device, self.protocol)
         with torch.inference_mode(False):
             scores = scorer(embed_for_scoring(model, data, embeddings(model, data)).numpy())

@@ -188,7 +188,6 @@ def _restore(
     from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.data.file_module import FileDataModule
     from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
-    from aug_mae.inference.scoring import require_scorable
     from aug_mae.methods.base import restore_method
     from aug_mae.run.resume import training_files
     from aug_mae.summary import score_table
@@ -206,7 +205,6 @@ def _restore(
     warn_if_collapsed(embeddings(model, data))
     if options.label is not None:
         probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
-        require_scorable(data.graph, probe.protocol)
         probe.take_untrained_from(saved)
         log.info(score_table(probe.score(model, data, ("val", "test"))))
     return model, data

@@ -13,16 +13,7 @@ from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError, first_line
 from aug_mae.features.numbered import checked_edge_index
 from aug_mae.graph import EDGE_VALUES, MASKS, Graph, Level, masks_of, to_tensor
-from aug_mae.splits import (
-    NO_SPLIT,
-    TEST,
-    TRAIN,
-    UNLABELLED,
-    VAL,
-    default_split,
-    is_labelled,
-    random_split,
-)
+from aug_mae.splits import NO_SPLIT, TEST, UNLABELLED, VAL, completed, default_split, is_labelled
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +94,13 @@ def _labels(y: Tensor | None, examples: int, level: Level) -> np.ndarray | None:
     values, known = values[:, 0], values[~np.isnan(values)]
     if y.is_floating_point() and ((known % 1).any() or len(np.unique(known)) > len(known) / 5):
         return values
-    return np.nan_to_num(values, nan=UNLABELLED).clip(UNLABELLED).astype(np.int64)
+    if set(np.unique(known)) == {-1, 1}:  # Two classes, where else -1 marks no label.
+        values = values.clip(0)
+    labels = np.nan_to_num(values, nan=UNLABELLED).clip(UNLABELLED).astype(np.int64)
+    if len(np.unique(labels[labels != UNLABELLED])) < 2:
+        log.warning("y has fewer than two classes, so nothing is scored.")
+        return None
+    return labels
 
 
 def _split(data: Data, labels: np.ndarray, level: Level, seed: int) -> np.ndarray | None:
@@ -116,11 +113,8 @@ def _split(data: Data, labels: np.ndarray, level: Level, seed: int) -> np.ndarra
         if (mask := data.get(name)) is not None:
             mask = mask if mask.ndim == 1 else mask[:, seed % mask.shape[1]]
             split[(mask.bool() if len(mask) == len(labels) else mask).numpy()] = code
-    rng = np.random.default_rng(seed)
     if TEST not in split:
-        split[split == NO_SPLIT] = TEST
-    if VAL not in split:
-        log.info("There is no val_mask, so a fifth of the training examples serve as one.")
-        train = np.flatnonzero(split == TRAIN)
-        split[train[random_split(len(train), 0.2, 0, rng) == TRAIN]] = VAL
-    return np.where(is_labelled(labels), split, NO_SPLIT).astype(np.int8)
+        rest = np.flatnonzero((split == NO_SPLIT) & is_labelled(labels))
+        drawn = np.random.default_rng(seed).permutation(rest)[: len(rest) // 5 * (VAL not in split)]
+        split[rest], split[drawn] = TEST, VAL
+    return completed(split, labels, seed)

@@ -16,8 +16,8 @@ from aug_mae.splits import (
     TRAIN,
     UNLABELLED,
     VAL,
+    completed,
     is_labelled,
-    random_split,
     strata,
     stratified_split,
 )
@@ -112,20 +112,7 @@ def probe_split(
 
     To reach `wanted` training examples, that goes up to 50/20/30.
     """
+    if given is not None:
+        return completed(given, labels, seed)
     share = float(np.clip(wanted / max(is_labelled(labels).sum(), 1), 0.1, 0.5))
-    split = given
-    if split is None:
-        split = stratified_split(strata(labels), seed, share, min(share, 0.2))
-    split = split.copy()
-    split[~is_labelled(labels)] = NO_SPLIT
-    if given is not None and VAL not in split and len(train := np.flatnonzero(split == TRAIN)) > 1:
-        log.info("The split has no val part, so a fifth of its train part serves as one.")
-        drawn = random_split(len(train), 0.2, 0, np.random.default_rng(seed)) == TRAIN
-        split[train[drawn]] = VAL
-    for name, code in (("train", TRAIN), ("val", VAL), ("test", TEST)):
-        if code not in split:
-            raise InputError(
-                f"No labelled example is left for the probe's {name} part. Add labels, change "
-                "the `split` column, or give the label column to `ignore`."
-            )
-    return split
+    return stratified_split(strata(labels), seed, share, min(share, 0.2))

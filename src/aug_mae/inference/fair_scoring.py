@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aug_mae.arrays import Matrix, sample_rows
+from aug_mae.arrays import Matrix
 from aug_mae.evaluation import references
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.graph import Graph, to_matrix
-from aug_mae.splits import TEST, TRAIN, VAL, strata, stratified_split
+from aug_mae.splits import TEST, TRAIN, VAL, sample_of_every_class, strata, stratified_split
 from aug_mae.summary import REFERENCE, with_source
 
 MAX_ROWS = {TRAIN: 20_000, VAL: 10_000, TEST: 30_000}
@@ -39,13 +39,13 @@ class FairScorer:
         )
 
     def __post_init__(self) -> None:
-        members = [[np.flatnonzero(split == code) for code in MAX_ROWS] for split in self.splits]
+        assert self.graph.labels is not None
         sampled = [
             [
-                rows[sample_rows(len(rows), limit)]
-                for rows, limit in zip(parts, MAX_ROWS.values(), strict=True)
+                sample_of_every_class(np.flatnonzero(split == code), self.graph.labels, limit)
+                for code, limit in MAX_ROWS.items()
             ]
-            for parts in members
+            for split in self.splits
         ]
         self.rows = np.unique(np.concatenate([rows for parts in sampled for rows in parts]))
         self._places = [[np.searchsorted(self.rows, rows) for rows in parts] for parts in sampled]

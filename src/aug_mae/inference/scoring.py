@@ -21,20 +21,38 @@ from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.memory import require_memory
 from aug_mae.ops.pooling import Pooling, pool
 from aug_mae.ops.rows import as_rows
-from aug_mae.splits import TEST, TRAIN, VAL
+from aug_mae.splits import PARTS, TEST, TRAIN, VAL
 
 Protocol = Literal["paper", "fair"]
 
-_CODES = {"val": VAL, "test": TEST}
+_IF_TOO_FEW = "Add labels, change the split, or give the label column to `ignore`."
 # Raw features come at any scale, which the probe's fixed settings would hold against them.
 _RAW_ROW_LENGTHS = (1, 10)
 
 
-def require_scorable(graph: Graph, protocol: Protocol) -> None:
-    assert graph.labels is not None
-    if graph.split is not None or not graph.has_classes:
+def require_scorable(graph: Graph, protocol: Protocol, parts: tuple[str, ...]) -> None:
+    if graph.labels is None:
         return
-    sizes = np.sort(np.bincount(graph.labels[graph.labels >= 0], minlength=2))
+    if graph.split is not None:
+        _require_parts(graph.labels, graph.split, parts)
+    elif graph.has_classes:
+        _require_folds(graph.labels, protocol)
+
+
+def _require_parts(labels: np.ndarray, split: np.ndarray, parts: tuple[str, ...]) -> None:
+    fewest = 2 if labels.dtype.kind == "f" else 1  # R² compares with the labels' own spread.
+    for name in ("train", "val", *parts):
+        if (count := np.count_nonzero(split == PARTS[name])) < fewest:
+            raise InputError(
+                f"The split's {name} part has too few labels for the probe ({count}, where it "
+                f"needs {fewest}). {_IF_TOO_FEW}"
+            )
+    if labels.ndim == 1 and labels.dtype.kind != "f" and not np.ptp(labels[split == TRAIN]):
+        raise InputError(f"The split's train part has only one class. {_IF_TOO_FEW}")
+
+
+def _require_folds(labels: np.ndarray, protocol: Protocol) -> None:
+    sizes = np.sort(np.bincount(labels[labels >= 0], minlength=2))
     if sizes[-1] < svm.MIN_LARGEST_CLASS or sizes[-2] < svm.MIN_SECOND_CLASS:
         raise InputError(
             f"Scoring a collection needs {svm.MIN_LARGEST_CLASS} labelled graphs of one class and "
@@ -96,7 +114,7 @@ class Scorer:
             scores |= self.clusters(z)
         if (links := self.data.held_out_links) is not None:
             for part in self.parts:
-                chosen = links.split == _CODES[part]
+                chosen = links.split == PARTS[part]
                 found = link_scores(z, links.pairs[:, chosen], links.is_edge[chosen])
                 scores |= {f"{part}/{name}": value for name, value in found.items()}
         return scores
@@ -147,7 +165,7 @@ class Scorer:
         found = cluster(z, len(np.unique(labels[labels >= 0])), self.data.seed)
         scores: dict[str, float] = {}
         for part in self.parts:
-            rows = labels >= 0 if split is None else split == _CODES[part]
+            rows = labels >= 0 if split is None else split == PARTS[part]
             named = clustering_scores(found[rows], labels[rows])
             scores |= {f"{part}/{name}": value for name, value in named.items()}
         return scores

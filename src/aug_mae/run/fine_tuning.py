@@ -13,6 +13,7 @@ from aug_mae.callbacks.best import KeepBest
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
+from aug_mae.graph import Graph
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import FineTune, Method
 from aug_mae.methods.base import load_weights, model_checkpoint
@@ -29,7 +30,7 @@ from aug_mae.run.training import (
     set_optimizer,
 )
 from aug_mae.seeding import seeded
-from aug_mae.splits import TRAIN
+from aug_mae.splits import TEST, TRAIN, VAL
 from aug_mae.summary import with_source
 
 
@@ -74,6 +75,7 @@ def _train(
 ) -> tuple[FineTune, dict[str, float]]:
     with seeded(config.seed_everything):
         model = FineTune(backbone, **_task_of(run.data), **vars(config.finetune))
+    _drop_undefined_scores(model, run.data.graph)
     set_optimizer(model, config)
     best = KeepBest(
         {"regression": "val/r2", "multilabel": "val/micro_f1"}.get(model.task, "val/accuracy")
@@ -93,6 +95,14 @@ def _train(
     if run.parts.probe.score_test:
         scores |= trainer.test(model, datamodule=run.data, verbose=False)[0]
     return model.to(trainer.strategy.root_device), scores
+
+
+def _drop_undefined_scores(model: FineTune, graph: Graph) -> None:
+    """A part that lacks one of two classes has no ROC-AUC, and torchmetrics would give 0."""
+    assert graph.labels is not None
+    for scores, part in ((model.val_scores, VAL), (model.test_scores, TEST)):
+        if "roc_auc" in scores and len(np.unique(graph.labels[graph.split == part])) < 2:
+            del scores["roc_auc"]
 
 
 def _task_of(data: BaseDataModule) -> dict[str, Any]:
