@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validat
 from sklearn.svm import SVC
 
 import oracles
-from aug_mae import AugMAE, GeometryMonitor, LinearProbe
+from aug_mae import AugMAE, GeometryMonitor, LinearProbe, NodeDataModule
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.evaluation import geometry, probe, svm
 from aug_mae.evaluation.clustering import cluster, clustering_scores
@@ -16,7 +16,7 @@ from aug_mae.evaluation.links import link_scores
 from aug_mae.evaluation.probe import ProbeSettings, linear_probe
 from aug_mae.inference import scoring
 from aug_mae.methods import GraphMAE
-from support import community_graph, fit
+from support import community_graph, fit, pyg_graph
 
 TRAIN, VAL, TEST = torch.arange(900).split(300)
 
@@ -144,6 +144,13 @@ def test_clustering_recovers_clear_classes_only():
     found = cluster(graph.features, 3, seed=0)
     assert clustering_scores(found, graph.labels) == pytest.approx({"nmi": 1, "ari": 1})
     assert abs(clustering_scores(found, np.arange(120) // 40)["ari"]) < 0.05
+
+
+def test_raw_features_in_a_sparse_tensor_are_clustered_too():
+    graph, probe = pyg_graph(), LinearProbe(epochs=1, clustering=True)
+    graph.x = torch.eye(16)[graph.y].to_sparse()
+    scores = probe.score(GraphMAE(16, hidden_dim=8), NodeDataModule(dataset=graph))
+    assert scores["test/raw_nmi"] == pytest.approx(1)
 
 
 def test_link_scores_by_hand():

@@ -263,4 +263,5 @@ def to_matrix(x: Tensor) -> Matrix:
     if x.layout == torch.strided:
         return x.numpy()
     entries = x.to_sparse_coo().coalesce()
-    return sp.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), x.shape)
+    places = entries.indices().int().numpy()  # Some of scikit-learn takes no wider ones.
+    return sp.csr_array((entries.values().numpy(), tuple(places)), x.shape)
