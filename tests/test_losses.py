@@ -57,6 +57,11 @@ def test_info_nce_is_a_cross_entropy(within_views, temperature):
     assert_same_with_gradients(losses.info_nce(*inputs, temperature, within_views), plain, inputs)
 
 
+@pytest.mark.parametrize("within_views", [False, True])
+def test_info_nce_is_zero_where_two_views_share_no_row(within_views):
+    assert losses.info_nce(*leaves((0, 4), (0, 4)), 0.2, within_views) == 0
+
+
 def test_discrimination_is_a_logistic_loss():
     true, false = inputs = leaves((5,), (9,))
     plain = -true.sigmoid().log().mean() - (1 - false.sigmoid()).log().mean()

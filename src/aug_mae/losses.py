@@ -126,7 +126,7 @@ def info_nce(first: Tensor, second: Tensor, temperature: float, within_views: bo
             t + kernel(z, z, False).sum(1) for t, z in zip(totals, (first, second), strict=True)
         ]
     twins = ((first * second).sum(1) - 1) / temperature
-    return torch.stack(totals).log().mean() - twins.mean()
+    return (torch.stack(totals).log().sum() / 2 - twins.sum()) / max(len(twins), 1)
 
 
 def discrimination(positive: Tensor, negative: Tensor) -> Tensor:
