@@ -39,6 +39,8 @@ def test_hops_keeps_a_node_apart_from_its_neighbours(aggregation):
     torch.testing.assert_close(
         layerwise_forward(encoder, data.x, data.edge_index, None, 50), expected
     )
+    with pytest.raises(AugMAEError, match="bypass_features"):
+        AugMAE(4, encoder="hops", **options)
 
 
 def test_the_quick_eigenvectors_span_the_exact_ones():

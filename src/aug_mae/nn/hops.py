@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from aug_mae.errors import require_range
 from aug_mae.nn.layers import Layer, LayerOptions, MeanLayer, SumLayer
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.rows import Features, Linear, to_dense
@@ -44,6 +45,7 @@ class HopStack(Stack):
     ) -> None:
         super().__init__("mlp", [in_features], options, concatenate=True)
         self.out_features, self.bypass = out_features, bypass if 4 * bypass <= 3 * width else 0
+        require_range("bypass_features", self.bypass, 0, in_features - 1)
         widths = _divide(width - self.bypass, hops, own_dim)
         hop = MeanLayer if aggregation == "mean" else SumLayer
         self.layers.append(Layer(in_features - self.bypass, widths[0], options))
