@@ -160,6 +160,15 @@ def test_seegera_s_divergence_is_that_of_two_normals():
     torch.testing.assert_close(seegera.draw(means, logs)[1], expected)
 
 
+def test_gcc_ignores_the_attributes_of_edges():
+    plain, batch = model_and_batch(methods.GCC)
+    model = methods.GCC(**plain.hparams | {"edge_dim": 2})
+    model.load_state_dict(plain.state_dict())
+    expected = plain.embed(batch)
+    batch.edge_attr = torch.randn(batch.num_edges, 2)
+    assert_identical(model.embed(batch), expected)
+
+
 def test_gcc_s_positions_are_the_laplacian_s_eigenvectors(monkeypatch):
     monkeypatch.setattr(gcc, "EIGENVECTORS", 3)
     batch = collection(model := methods.GCC(16, hidden_dim=8), 2)

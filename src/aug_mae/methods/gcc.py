@@ -1,9 +1,11 @@
 """GCC (Qiu et al., 2020), trained end to end with the batch's other samples as negatives.
 
 The paper pretrains on six large graphs of other kinds, which we do not have. This trains on the
-collection itself, so it does not test transfer. It ignores the node features, as the paper does.
+collection itself, so it does not test transfer. As the paper does, it ignores the features of
+nodes and edges.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -49,6 +51,7 @@ class GCC(Method):
         self.restart, self.walk_steps, self.temperature = restart, walk_steps, temperature
 
     def build_encoder(self, layer_type: Any, in_features: int) -> nn.Module:
+        self.layer_options = replace(self.layer_options, edge_dim=0)
         return super().build_encoder(layer_type, EIGENVECTORS + DEGREES + 1)
 
     def loss(self, batch: Data) -> Tensor:
