@@ -1,12 +1,11 @@
 """Small operations on NumPy and SciPy arrays that several packages need."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.errors import InputError
 from aug_mae.memory import new_table
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
@@ -25,26 +24,6 @@ class Examples(NamedTuple):
     ids: np.ndarray
     order: np.ndarray
     kinds: np.ndarray | None = None
-
-    def find(self, wanted: Any) -> np.ndarray | None:
-        """The rows of one id or several, each of which may be a pair of a kind and an id."""
-        if wanted is None:
-            return None
-        is_one = isinstance(wanted, str) or not isinstance(wanted, Iterable)
-        is_one |= self.kinds is not None and isinstance(wanted, tuple) and wanted[0] in self.kinds
-        rows: dict[Any, list[int]] = {}
-        for row, name in enumerate(map(str, self.ids)):
-            rows.setdefault(name, []).append(row)
-        found = []
-        for item in [wanted] if is_one else wanted:
-            kind, name = (
-                item if self.kinds is not None and isinstance(item, tuple) else (None, item)
-            )
-            own = [r for r in rows.get(str(name), []) if kind is None or self.kinds[r] == kind]  # type: ignore[index]
-            if not own:
-                raise InputError(f"The graph has no id {item!r}. Its first is {self.ids[0]!r}.")
-            found += own
-        return np.array(found, int)
 
 
 def as_dense(matrix: Matrix) -> np.ndarray:

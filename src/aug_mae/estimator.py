@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from aug_mae import recipes
 from aug_mae.answers.links import LinkModel
+from aug_mae.answers.tables import find_rows
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
@@ -153,7 +154,7 @@ class GraphEmbedder(BaseEstimator):
         """
         require_count("top", top)
         data = self._asked_about(graph, features)
-        return pairs.similar_table(self.model_, data, top, data.graph.examples().find(ids))
+        return pairs.similar_table(self.model_, data, top, find_rows(data.graph.examples(), ids))
 
     def suggest_links(
         self, ids: Any = None, top: int = 10, *, graph: Any = None, features: Any = None
@@ -164,7 +165,7 @@ class GraphEmbedder(BaseEstimator):
         """
         require_count("top", top)
         data = self._asked_about(graph, features)
-        sources = data.graph.examples().find(ids)
+        sources = find_rows(data.graph.examples(), ids)
         if self._schema.is_bipartite and sources is not None and data.graph.kinds[sources].all():
             raise InputError("Links go from the sources' side, and these ids are all targets.")
         with self._logging():

@@ -1,11 +1,43 @@
 """Answers as DataFrames, under the user's own ids and in their order."""
 
+from collections.abc import Iterable
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from aug_mae.arrays import Examples
+from aug_mae.errors import InputError
+from aug_mae.io.table import as_text
+
+
+def find_rows(examples: Examples, wanted: Any) -> np.ndarray | None:
+    """The rows of one id or several, each of which may be a pair of a kind and an id."""
+    if wanted is None:
+        return None
+    ids, _, kinds = examples
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(map(str, ids)):
+        rows.setdefault(name, []).append(row)
+
+    def rows_of(item: Any) -> list[int]:
+        if own := rows.get(str(item)):
+            return own
+        if kinds is not None and isinstance(item, tuple) and len(item) == 2:
+            return [row for row in rows_of(item[1]) if kinds[row] == item[0]]
+        is_plain = isinstance(item, float | bytes | date)  # As a table's cell, it became text.
+        return rows.get(as_text(pa.chunked_array([[item]]))[0].as_py(), []) if is_plain else []
+
+    is_one = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
+    is_one = is_one or (isinstance(wanted, tuple) and bool(rows_of(wanted)))
+    found = []
+    for item in [wanted] if is_one else wanted:
+        if not (own := rows_of(item)):
+            raise InputError(f"The graph has no id {item!r}. Its first is {ids[0]!r}.")
+        found += own
+    return np.array(found, int)
 
 
 def pair_table(

@@ -99,13 +99,13 @@ def edge_attributes(
     schema: ValueSchema, raw: RawGraph, adjacency: sp.csr_array, directed: bool
 ) -> np.ndarray:
     """A row for each entry of `adjacency`: the mean of the rows that were merged into it."""
-    if raw.edge_values is None:
-        raise InputError("The model was trained with edge attributes. Add `edge_features`.")
     size, width = adjacency.shape[0], len(schema.sources)
-    what = f"{width:,} attributes for each of {adjacency.nnz:,} edges"
-    require_memory(16 * width * adjacency.nnz, what, "Name fewer `edge_features`.")
     if not adjacency.nnz:
         return np.zeros((0, width), np.float32)
+    if raw.edge_values is None:
+        raise InputError("The model was trained with edge attributes. Add `edge_features`.")
+    what = f"{width:,} attributes for each of {adjacency.nnz:,} edges"
+    require_memory(16 * width * adjacency.nnz, what, "Name fewer `edge_features`.")
     keys = np.repeat(np.arange(size), np.diff(adjacency.indptr)) * size + adjacency.indices
     ways = [(raw.targets, raw.sources), (raw.sources, raw.targets)][: 2 - directed]
     wanted = np.concatenate([into.astype(np.int64) * size + start for into, start in ways])

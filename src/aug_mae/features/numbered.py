@@ -27,7 +27,9 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
     """Each relation is an attribute of its edges, beside their own `edge_attr`."""
     if features is not None or not data.node_types or not data.edge_types:
         raise InputError("A HeteroData needs types of node and of edge, and holds its own `x`.")
-    sizes = {kind: data[kind].num_nodes or 0 for kind in data.node_types}
+    sizes = {kind: size for kind in data.node_types if (size := data[kind].num_nodes)}
+    if not sizes:
+        raise InputError("The HeteroData has no nodes. Set x or num_nodes for each type.")
     starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
     _require_room_for(sum(sizes.values()))
     ends, weights, attributes = [], [], []
@@ -39,7 +41,7 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
                 f"The edge_index of {relation} names nodes that its types do not have. "
                 "Set x or num_nodes for each type."
             )
-        ends.append(index + np.array([[starts[first]], [starts[last]]]))
+        ends.append(index + np.array([[starts.get(first, 0)], [starts.get(last, 0)]]))
         own, count = _edge_matrix(store, index.shape[1]), index.shape[1]
         attributes.append(
             np.hstack([np.ones((count, 1)), *([] if own is None else [as_dense(own)])])

@@ -3,6 +3,7 @@
 import logging
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import networkx as nx
@@ -120,8 +121,13 @@ def _from_networkx(
             rows = FeatureRows("features", values.matrix)
     graph_id = GRAPH if is_collection else None
     roles = replace(roles, source=SOURCE, target=TARGET, id=ID, graph_id=graph_id)
-    raw = assemble(tables.edges, [nodes], rows, roles, reading)
-    own = {str(node): node for graph in graphs for node in graph}
+    edges = tables.edges
+    if not len(edges):  # A lone atom, say, which lacks no attribute.
+        named = [str(name) for name in (roles.weight, *roles.edge_features) if name is not None]
+        names = list(dict.fromkeys([*edges.names, *named]))
+        edges = replace(edges, names=names, columns=edges.columns[:1] * len(names))
+    raw = assemble(edges, [nodes], rows, roles, reading)
+    own = dict(zip(nodes.columns[0].to_pylist(), chain(*graphs), strict=True))
     originals = (int(name) if is_collection else own[name] for name in raw.ids)
     return replace(raw, ids=np.fromiter(originals, object, len(raw.ids)))
 

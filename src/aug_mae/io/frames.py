@@ -81,7 +81,7 @@ def from_frame(frame: Any, origin: str) -> Table:
         ("" if name is None else str(name), to_column(frame.index.get_level_values(level)))
         for level, name in enumerate(frame.index.names)
     ]
-    table = flat_table(origin, named + [level for level in levels if level[0]])
+    table = flat_table(origin, named + [level for level in levels if level[0] or not named])
     has_header = list(frame.columns) != list(range(len(named)))
     index = (levels[0][0], _plain(levels[0][1])) if len(levels) == 1 else None
     return replace(table, has_header=has_header, index=index)
@@ -133,6 +133,8 @@ def _plain(column: Column) -> Column:
     if isinstance(kind, pa.UuidType) or kind == pa.binary(16):
         cells = (uuid.UUID(bytes=v) if isinstance(v, bytes) else v for v in column.to_pylist())
         return pa.chunked_array([[cell and str(cell) for cell in cells]], pa.string())
+    if getattr(kind, "extension_name", "") == "pandas.interval":  # The bins of `pd.cut`.
+        return to_column(column.to_pandas().astype(object).map(str, na_action="ignore"))
     if _is_text(kind):
         return pa.chunked_array(map(_trimmed, column.cast(pa.string()).chunks), pa.string())
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
