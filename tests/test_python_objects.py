@@ -34,6 +34,25 @@ def test_bins_are_categories_in_a_dataframe_and_in_parquet(cli):
     assert "one-hot: 'age' (3)" in cli("embed", *files, "--epochs=1")
 
 
+def test_a_stored_model_reads_durations_alike_in_any_unit(cli):
+    waits = pd.to_timedelta([None, *np.arange(19) ** 2], "min")
+    first, other = (pd.DataFrame({"id": range(20), "wait": waits.as_unit(u)}) for u in ("s", "ns"))
+    z = (fitted := embedder()).fit_transform(EDGES, features=first)
+    fitted.save("model.ckpt")
+    for model in (fitted, GraphEmbedder.load("model.ckpt")):
+        np.testing.assert_allclose(model.transform(EDGES, features=other), z, atol=1e-5)
+    EDGES.to_csv("edges.csv", index=False)
+    other.to_parquet("nodes.parquet")
+    cli(
+        "embed",
+        "--edges=edges.csv",
+        "--nodes=nodes.parquet",
+        "--checkpoint=model.ckpt",
+        "--out=z.csv",
+    )
+    np.testing.assert_allclose(pd.read_csv("z.csv", index_col="id"), z, atol=1e-5)
+
+
 def test_networkx_s_ids_keep_their_spaces():
     graph = nx.relabel_nodes(GRAPH, lambda node: f" n{node} ")
     assert list(embedder().fit(graph).ids_) == list(graph)

@@ -205,6 +205,9 @@ def test_tags_get_a_column_each(separator):
     (found,) = stored(genres=cells)(reader(genres=cells))
     expected = normalize(MultiLabelBinarizer().fit_transform(tags))
     np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
+    for others in ([str(own) for own in tags], ["|".join(own) for own in tags]):
+        (found,) = stored(genres=cells)(reader(genres=others))
+        np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

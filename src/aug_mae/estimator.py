@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -31,7 +31,7 @@ from aug_mae.inference import pairs
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
 from aug_mae.inference.oddness import oddness
 from aug_mae.io.frames import is_frame
-from aug_mae.io.reading import Reading
+from aug_mae.io.reading import LEARNED, Reading
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import model_checkpoint, restore_method
 from aug_mae.run.config import configure
@@ -191,7 +191,7 @@ class GraphEmbedder(BaseEstimator):
         roles = {name: getattr(self._roles(), name) for name in REMEMBERED_ROLES}
         roles["weight"] = None if self.weight is True else roles["weight"]
         data = {"seed": self._seed, "mode": self.mode_, "roles": _plain(roles)}
-        data |= {"schema": self._schema.state(), "reading": {"marks": self._reading.marks}}
+        data |= {"schema": self._schema.state(), "reading": asdict(self._reading)}
         saved = model_checkpoint(self.model_, data)
         if self.model_options:  # As the model keeps them, with a name in place of a module.
             options["model_options"] = {k: self.model_.hparams[k] for k in self.model_options}
@@ -225,7 +225,7 @@ class GraphEmbedder(BaseEstimator):
         embedder = cls(**params | lists | {"device": device})
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
-        embedder._reading = Reading(marks=data.get("reading", {}).get("marks", {}))
+        embedder._reading = Reading(**{k: data.get("reading", {}).get(k, {}) for k in LEARNED})
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:

@@ -16,7 +16,7 @@ from aug_mae.features.roles import ColumnName, Roles, Task
 from aug_mae.features.schema import Schema, encode
 from aug_mae.features.storing import is_same
 from aug_mae.graph import Graph
-from aug_mae.io.reading import Decimal, Reading, Shape
+from aug_mae.io.reading import LEARNED, Decimal, Reading, Shape
 from aug_mae.splits import HeldOutLinks, hold_out_edges
 
 log = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ class FileDataModule(BaseDataModule):
         if not self.node_files and state_dict.get("had_nodes", True):
             roles.pop("id", None)
         reading = _unset(self.reading, state_dict.get("reading", {}))
-        if told := [f"`{k}={v!r}`" for k, v in reading.items() if k != "marks"]:
+        if told := [f"`{k}={v!r}`" for k, v in reading.items() if k not in LEARNED]:
             log.info("Reading as in training: %s.", ", ".join(told))
         self.roles = replace(self.roles, **_unset(self.roles, roles))
         self.reading = replace(self.reading, **copy.deepcopy(reading))

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 MAX_WORDS, MAX_TAGS, MANY_ROWS = 10_000, 20_000, 50
 _WORD = r"\w\w+|[^\W\d_\x00-\u2e7f]"  # In Chinese or Japanese, one character can be a word.
 _SEASON_SHARE = 0.5
+_SEPARATORS = "|;,"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Tags:
     def fit(cls, cells: list[str]) -> "Tags | None":
         """None unless the parts of the cells repeat, in many combinations."""
         distinct = set(filter(None, cells))
-        for separator in "|;,":
+        for separator in _SEPARATORS:
             if sum(separator in cell for cell in distinct) < max(1, len(distinct) / 10):
                 continue
             in_distinct = Counter(tag for cell in distinct for tag in _tags(cell, separator))
@@ -80,10 +82,14 @@ class Tags:
         return len(self.known)
 
     def __call__(self, cells: list[str], place: str) -> sp.csr_array:
-        counter = CountVectorizer(
-            analyzer=lambda cell: _tags(cell, self.separator), vocabulary=self.known
+        """Another export may have another separator, as a list has once it is printed."""
+        is_same = any(self.separator in cell for cell in cells)
+        counters = (
+            CountVectorizer(analyzer=partial(_tags, separator=mark), vocabulary=self.known)
+            for mark in self.separator + ("" if is_same else _SEPARATORS)
         )
-        return normalize(sp.csr_array(counter.transform(cells), dtype=np.float32))
+        counts = max((counter.transform(cells) for counter in counters), key=lambda m: m.nnz)
+        return normalize(sp.csr_array(counts, dtype=np.float32))
 
 
 def _tags(cell: str, separator: str) -> set[str]:

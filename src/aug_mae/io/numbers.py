@@ -69,6 +69,9 @@ class NumberReader:
         column = self.table.columns[position]
         if is_typed_number(column):
             values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan))
+        elif pa.types.is_duration(column.type):  # Libraries count them in different units.
+            unit = self.reading.units.setdefault(self.table.names[position], column.type.unit)
+            values = column.to_numpy() / np.timedelta64(1, unit)  # type: ignore[call-overload]
         else:
             codes, texts = factorise(self.table.text(position))
             values = self._convert(texts, position)[codes]

@@ -9,6 +9,7 @@ from aug_mae.errors import InputError, require_choice
 Decimal = Literal[".", ","]
 Shape = Literal["edges", "matrix", "adjlist", "sif"]
 
+LEARNED = ("marks", "units")  # What reading fills in, and no user gives.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -18,6 +19,7 @@ class Reading:
 
     Attributes:
         marks: Each column's decimal mark. Reading fills it in, and falls back on it when in doubt.
+        units: The unit in which each column of durations was first read, and so stays.
     """
 
     header: bool | None = None
@@ -26,6 +28,7 @@ class Reading:
     encoding: str | None = None
     shape: Shape | None = None
     marks: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_choice("`decimal`", self.decimal or ".", Decimal)
