@@ -31,7 +31,7 @@ from aug_mae.inference import pairs
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
 from aug_mae.inference.oddness import oddness
 from aug_mae.io.frames import is_frame
-from aug_mae.io.reading import LEARNED, Reading
+from aug_mae.io.reading import Reading
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import model_checkpoint, restore_method
 from aug_mae.run.config import configure
@@ -225,7 +225,7 @@ class GraphEmbedder(BaseEstimator):
         embedder = cls(**params | lists | {"device": device})
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
-        embedder._reading = Reading(**{k: data.get("reading", {}).get(k, {}) for k in LEARNED})
+        embedder._reading = Reading(**Reading.learned_in(data))
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:
@@ -233,15 +233,17 @@ class GraphEmbedder(BaseEstimator):
         is_matrix = len(getattr(y, "shape", ())) == 2
         if features is None and is_matrix and (hasattr(graph, "tocoo") or is_frame(graph)):
             raise InputError("The second argument is for labels. Pass the table as features=.")
-        device, seed, reading = self._device(), _seed_from(self.random_state), Reading()
+        device, seed = self._device(), _seed_from(self.random_state)
+        schema, reading, start = None, Reading(), {}
+        if self.warm_start is not None:
+            saved = read_checkpoint(path := Path(self.warm_start).expanduser())
+            schema = _schema_of(saved, path)
+            reading = Reading(**Reading.learned_in(saved[KEY]["data"]))
+            start = stored_options(path, ("model",)) | {"warm_start": str(path)}
         with self._logging():
             raw = from_object(graph, features, self._roles(), reading, bool(self.directed))
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
-            schema = None
-            if self.warm_start is not None:
-                start = Path(self.warm_start).expanduser()
-                schema = _schema_of(read_checkpoint(start), start)
-                recipe |= stored_options(start, ("model",)) | {"warm_start": str(start)}
+            recipe |= start
             options = recipe.pop("data")["init_args"]
             encoded, schema = encode(
                 raw,

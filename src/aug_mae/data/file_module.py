@@ -1,6 +1,5 @@
 """The DataModule for a user's own files."""
 
-import copy
 import logging
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -157,7 +156,7 @@ class FileDataModule(BaseDataModule):
         if told := [f"`{k}={v!r}`" for k, v in reading.items() if k not in LEARNED]:
             log.info("Reading as in training: %s.", ", ".join(told))
         self.roles = replace(self.roles, **_unset(self.roles, roles))
-        self.reading = replace(self.reading, **copy.deepcopy(reading))
+        self.reading = replace(self.reading, **reading | Reading.learned_in(state_dict))
 
 
 def _unset(options: Any, stored: dict[str, Any]) -> dict[str, Any]:

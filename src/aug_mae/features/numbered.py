@@ -14,6 +14,8 @@ from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.roles import Roles
 from aug_mae.graph import to_matrix
 from aug_mae.io.feature_files import checked_matrix
+from aug_mae.io.reading import Reading
+from aug_mae.io.table import listed
 from aug_mae.memory import require_memory
 
 _BYTES_PER_NODE = 200
@@ -23,7 +25,7 @@ _KINDS = (
 )
 
 
-def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
+def from_hetero_data(data: HeteroData, features: Any, weight: Any, reading: Reading) -> RawGraph:
     """Each relation is an attribute of its edges, beside their own `edge_attr`."""
     if features is not None or not data.node_types or not data.edge_types:
         raise InputError("A HeteroData needs types of node and of edge, and holds its own `x`.")
@@ -33,7 +35,7 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
     starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
     _require_room_for(sum(sizes.values()))
     ends, weights, attributes = [], [], []
-    for relation in data.edge_types:
+    for relation in _relations(data, reading):
         store, (first, _, last) = data[relation], relation
         index = _whole_ends(store.get("edge_index"))
         if (index < 0).any() or (index >= [[sizes.get(first, 0)], [sizes.get(last, 0)]]).any():
@@ -43,6 +45,8 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
             )
         ends.append(index + np.array([[starts.get(first, 0)], [starts.get(last, 0)]]))
         own, count = _edge_matrix(store, index.shape[1]), index.shape[1]
+        if not count and "edge_attr" in store:  # It keeps its columns.
+            own = np.empty((0, store["edge_attr"].shape[1:].numel()))
         attributes.append(
             np.hstack([np.ones((count, 1)), *([] if own is None else [as_dense(own)])])
         )
@@ -65,6 +69,18 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any) -> RawGraph:
         },
         edge_values=Values(matrix=edge_matrix) if edge_matrix.shape[1] > 1 else None,
     )
+
+
+def _relations(data: HeteroData, reading: Reading) -> list[tuple[str, str, str]]:
+    """In the order in which a stored model met them."""
+    own = {" ".join(relation): relation for relation in data.edge_types}
+    first = reading.orders.setdefault("relations", list(own))
+    if odd := sorted(own.keys() ^ first):
+        raise InputError(
+            f"Only one of the model and this graph has the relations {listed(odd)}. Give the "
+            "model's own, with an empty edge_index where there are no edges."
+        )
+    return [own[name] for name in first]
 
 
 def as_matrix(values: Any, origin: str) -> Matrix:

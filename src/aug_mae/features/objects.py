@@ -24,7 +24,7 @@ from aug_mae.io.frames import from_frame, is_frame
 from aug_mae.io.graph_tables import GRAPH, ID, SOURCE, TARGET, from_matrix, from_networkx
 from aug_mae.io.numbers import NumberReader, is_typed_number
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import as_text, listed, one_column, positions_in
+from aug_mae.io.table import Table, as_text, listed, one_column, positions_in
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def from_object(
     if isinstance(graph, Dataset) and len(graph) == 1:  # As Planetoid is.
         graph = graph[0]
     if isinstance(graph, HeteroData):
-        return from_hetero_data(graph, features, roles.weight)
+        return from_hetero_data(graph, features, roles.weight, reading)
     if isinstance(graph, Batch) and isinstance(graph, Data):
         graph = graph.to_data_list()
     is_collection = isinstance(graph, list | tuple | Dataset)
@@ -109,7 +109,8 @@ def _from_networkx(
     nodes, rows = tables.nodes[0], None
     if features is not None:
         ids = None if is_collection else list(graphs[0])
-        values = _aligned(features, ids, replace(roles, ignore=(), text=()), reading)
+        by_name = bool(roles.ignore or roles.text)  # These may name a column of either.
+        values = _aligned(features, ids, replace(roles, ignore=(), text=()), reading, by_name)
         if values.attributes is not None:
             given = values.attributes.table
             if len(given) != len(nodes):
@@ -117,7 +118,7 @@ def _from_networkx(
             nodes = replace(
                 nodes, names=nodes.names + given.names, columns=nodes.columns + given.columns
             )
-        else:
+        elif values.matrix is not None:
             rows = FeatureRows("features", values.matrix)
     graph_id = GRAPH if is_collection else None
     roles = replace(roles, source=SOURCE, target=TARGET, id=ID, graph_id=graph_id)
@@ -132,7 +133,9 @@ def _from_networkx(
     return replace(raw, ids=np.fromiter(originals, object, len(raw.ids)))
 
 
-def _aligned(features: Any, ids: Any, roles: Roles, reading: Reading) -> Values:
+def _aligned(
+    features: Any, ids: Any, roles: Roles, reading: Reading, by_name: bool = False
+) -> Values:
     """A DataFrame's rows go to the nodes that its index or its column of ids names."""
     if not is_frame(features):
         return Values(matrix=as_matrix(features, "features"))
@@ -157,12 +160,22 @@ def _aligned(features: Any, ids: Any, roles: Roles, reading: Reading) -> Values:
         elif not is_default:
             log.warning("The ids of `features` name no node, so its rows are taken in order.")
     table = table.select([i for i in range(len(table.names)) if i not in taken])
-    reader = NumberReader(table, reading)
-    if roles.text or not all(map(is_typed_number, table.columns)):
+    return _values_of(table, roles, reading, by_name) if table.names else Values()
+
+
+def _values_of(table: Table, roles: Roles, reading: Reading, by_name: bool) -> Values:
+    """Plain numbers become a matrix, so that a stored model also takes an array in their place."""
+    by_name = by_name or bool(roles.text) or not all(map(is_typed_number, table.columns))
+    first = reading.orders.setdefault("features", [] if by_name else table.names)
+    places = {name: place for place, name in enumerate(table.names)}
+    is_found, reader = len(places.keys() & first) == len(first), NumberReader(table, reading)
+    if not first or (by_name and not is_found):
         text = frozenset(table.names[table.find(column, "`text`")] for column in roles.text)
         return Values(reader, text=text)
-    columns = [reader.read(position) for position in range(len(table.names))]
-    return Values(matrix=np.stack(columns, axis=1) if columns else None)
+    if lacking := [name for name in first if name not in places]:
+        log.warning("`features` lacks the columns %s, so its own go by position.", listed(lacking))
+    order = map(places.__getitem__, first) if is_found else range(len(table.names))
+    return Values(matrix=np.stack([reader.read(place) for place in order], axis=1))
 
 
 def _from_two_mode(matrix: Any, features: Any, weight: Any) -> RawGraph:

@@ -1,15 +1,16 @@
 """The options that say how a user's files are written."""
 
 import codecs
+from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from aug_mae.errors import InputError, require_choice
 
 Decimal = Literal[".", ","]
 Shape = Literal["edges", "matrix", "adjlist", "sif"]
 
-LEARNED = ("marks", "units")  # What reading fills in, and no user gives.
+LEARNED = ("marks", "units", "orders")  # What reading fills in, and no user gives.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -20,6 +21,7 @@ class Reading:
     Attributes:
         marks: Each column's decimal mark. Reading fills it in, and falls back on it when in doubt.
         units: The unit in which each column of durations was first read, and so stays.
+        orders: For things that count by their position, their names as they first came.
     """
 
     header: bool | None = None
@@ -29,6 +31,7 @@ class Reading:
     shape: Shape | None = None
     marks: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    orders: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_choice("`decimal`", self.decimal or ".", Decimal)
@@ -42,6 +45,11 @@ class Reading:
             raise InputError(
                 f"`encoding` {self.encoding!r} is unknown. Use a name such as utf-8 or cp1251."
             ) from error
+
+    @staticmethod
+    def learned_in(state: dict[str, Any]) -> dict[str, Any]:
+        """A copy of what the reading of a checkpoint's data filled in."""
+        return {name: deepcopy(state.get("reading", {}).get(name, {})) for name in LEARNED}
 
     @property
     def delimiter(self) -> str | None:
