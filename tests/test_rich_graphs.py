@@ -104,6 +104,15 @@ def test_a_wrong_column_or_kind_is_named(tables, options, message):
         FileDataModule(edges, nodes, **options).load()
 
 
+@pytest.mark.parametrize("columns", [["kind", "id"], ["id", "kind"]])
+def test_a_column_of_kinds_counts_wherever_it_stands_in_several_tables(columns):
+    tables = [
+        pd.DataFrame({"kind": ["cat", "dog"], "id": ids})[columns] for ids in ([1, 2], [3, 4])
+    ]
+    edges = pd.DataFrame({"source": [1, 2, 3], "target": [2, 3, 4]})
+    assert small(type="kind").fit(edges, features=tables).types_.tolist() == ["cat", "dog"] * 2
+
+
 def test_hetero_data_gives_each_node_a_row_under_its_type():
     data = HeteroData()
     data["user"].num_nodes, data["film"].x = 3, torch.randn(4, 5)

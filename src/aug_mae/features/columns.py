@@ -113,7 +113,7 @@ class ColumnSchema:
         if absent := [name for name in found if name not in places]:
             raise InputError(
                 f"{table.origin} lacks the columns {listed(absent, 8)}, which the model was "
-                "trained on. Add them, or train a new model."
+                "trained on. Add them, keep them from `label` and `ignore`, or train a new model."
             )
         blocks = []
         if self.scaling is not None:

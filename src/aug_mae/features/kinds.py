@@ -56,7 +56,7 @@ def groups_of(tables: list[IdColumns], type_columns: list[int | None]) -> list[G
                 f"{MAX_KINDS}. Name another column with `type`."
             )
         groups += [whole.part(n or UNKNOWN, codes == i) for i, n in enumerate(names.to_pylist())]
-    if len({group.name for group in groups}) < len(groups) and not any(type_columns):
+    if len({group.name for group in groups}) < len(groups) and set(type_columns) == {None}:
         groups = [replace(g, name=Path(g.origin).name.split(".")[0]) for g in groups]
     return groups
 
