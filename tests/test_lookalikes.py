@@ -159,6 +159,18 @@ def test_an_adjacency_list_s_punctuation_and_counts_are_no_nodes(text):
     assert (graph.num_nodes, edge_set(graph)) == (3, {"a>b", "a>c", "b>c"})
 
 
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("columns", [8, 5])
+def test_a_matrix_of_true_and_false_reads_as_one_of_1_and_0(header, index, columns):
+    matrix = nx.to_pandas_adjacency(nx.cycle_graph(8), dtype=int).iloc[:, :columns]
+    matrix.index = [f"n{i}" for i in matrix.index]
+    matrix.columns = [f"{'n' if columns == 8 else 'm'}{i}" for i in matrix.columns]
+    texts = (matrix.astype(kind).to_csv(header=header, index=index) for kind in (int, bool))
+    numbers, words = map(load, texts)
+    assert (words.num_nodes, edge_set(words)) == (numbers.num_nodes, edge_set(numbers))
+
+
 def test_a_matrix_in_parquet_is_told_another_format():
     pd.DataFrame(np.eye(3), columns=list("abc")).to_parquet("edges.parquet")
     with pytest.raises(AugMAEError, match=r"Save edges\.parquet as CSV or \.npz"):

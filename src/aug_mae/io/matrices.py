@@ -19,7 +19,7 @@ from aug_mae.io.feature_files import load_array
 from aug_mae.io.graph_tables import GraphTables, from_matrix
 from aug_mae.io.numbers import NumberReader, is_missing, is_number
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import Table, listed
+from aug_mae.io.table import Table, listed, matches
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     body, rows, columns = _margins(cells, reading.header)
     is_told = reading.shape == "matrix" or _share_their_names(rows, columns, body.origin)
     sample = [column[:_SAMPLE] for column in body.columns[:_SAMPLE]] if len(body) else []
-    is_numeric = sample and all((is_number(c) | is_missing(c)).all() for c in sample)
+    is_numeric = sample and all(_are_entries(column).all() for column in sample)
     if not is_told and (not is_numeric or len(cells.table.names) < 3):
         return None
     is_square = len(body) == len(body.names)
@@ -152,8 +152,11 @@ def _share_their_names(rows: Any, columns: list[str] | None, origin: str) -> boo
 
 
 def _are_names(cells: list[str]) -> bool:
-    texts = pa.array(cells, pa.string())
-    return bool((~is_number(texts) & ~is_missing(texts)).any())
+    return not _are_entries(pa.array(cells, pa.string())).all()
+
+
+def _are_entries(texts: Any) -> np.ndarray:
+    return is_number(texts) | is_missing(texts) | matches(texts, "(?i)true|false")
 
 
 def _are_ids(cells: list[str]) -> bool:
@@ -165,7 +168,7 @@ def _is_mostly_zero(body: Table) -> bool:
     if len(body.names) < 3:
         return False
     starts = [column[:1000].to_pylist() for column in body.columns[:3]]
-    zeros = [np.mean([bool(re.fullmatch(r"0*[.,]?0*", cell)) for cell in s]) for s in starts]
+    zeros = [np.mean([bool(re.fullmatch(r"(?i)0*[.,]?0*|false", cell)) for cell in s]) for s in starts]
     return bool(min(zeros[:2]) >= 0.25 and np.mean(zeros) >= 0.3)
 
 
