@@ -64,6 +64,7 @@ def test_finetune_reports_beside_the_probe_and_the_model_from_scratch(cli, recip
     cli("fit", f"--config={recipe}", *QUICK[1:], "--probe.baselines=false", "--run_dir=run")
     before = Path(LAST).read_bytes()
     printed = cli("finetune", f"--ckpt_path={LAST}", "--trainer.max_epochs=30", "--run_dir=tuned")
+    assert "belongs to aug-mae finetune" in cli.error("fit", "--config=tuned/config.yaml")
     scores = results("tuned")
     for key, title in (("", "fine-tuned"), ("probe_", "probed"), ("scratch_", "from scratch")):
         assert title in printed

@@ -160,4 +160,6 @@ class _Parser(LightningArgumentParser):
             names = {name for cls in classes for name in inspect.signature(cls).parameters}
             names |= {*_PATHS, "seed_everything", "config", "model", "data", "trainer"}
             hint = suggestion(unknown[1].rpartition(".")[2], names)
+            if unknown[1].startswith("finetune") and not self.prog.endswith("finetune"):
+                hint = " It belongs to aug-mae finetune."
         raise InputError(f"{text.rstrip('.')}.{hint}") from ex
