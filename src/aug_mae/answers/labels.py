@@ -21,9 +21,8 @@ class Predictions(NamedTuple):
 
 def predict_labels(z: np.ndarray, labels: np.ndarray, seed: int) -> Predictions:
     known = np.flatnonzero(is_labelled(labels))
-    scored = np.random.default_rng(seed).permutation(
-        sample_of_every_class(known, labels, _SCORED_ROWS)
-    )
+    scored = sample_of_every_class(known, labels, _SCORED_ROWS)
+    scored = np.random.default_rng(seed).permutation(scored)
     scored = scored[strata(labels)[scored].argsort(stable=True)]
     folds = np.arange(len(scored)) % FOLDS
 

@@ -24,6 +24,7 @@ from aug_mae.io.table import Table, listed, matches
 log = logging.getLogger(__name__)
 
 _SAMPLE = 50
+_ZERO = re.compile(r"(?i)0*[.,]?0*|false")
 
 
 def read_matrix_market(text: bytes, origin: str) -> GraphTables:
@@ -168,7 +169,7 @@ def _is_mostly_zero(body: Table) -> bool:
     if len(body.names) < 3:
         return False
     starts = [column[:1000].to_pylist() for column in body.columns[:3]]
-    zeros = [np.mean([bool(re.fullmatch(r"(?i)0*[.,]?0*|false", cell)) for cell in s]) for s in starts]
+    zeros = [np.mean([bool(_ZERO.fullmatch(cell)) for cell in s]) for s in starts]
     return bool(min(zeros[:2]) >= 0.25 and np.mean(zeros) >= 0.3)
 
 
