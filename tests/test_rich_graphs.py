@@ -113,6 +113,25 @@ def test_a_column_of_kinds_counts_wherever_it_stands_in_several_tables(columns):
     assert small(type="kind").fit(edges, features=tables).types_.tolist() == ["cat", "dog"] * 2
 
 
+def test_two_tables_for_one_kind_do_not_lose_the_second_s_columns(cli):
+    for folder, ids in (("people", [1, 2]), ("places", [3, 4])):
+        Path(folder).mkdir()
+        pd.DataFrame({"id": ids, "size": [0.5, 2]}).to_csv(f"{folder}/nodes.csv", index=False)
+    Path("edges.csv").write_text("source,target\n1,3\n2,4\n")
+    tables = "--nodes=people/nodes.csv", "--nodes=places/nodes.csv"
+    refusal = cli.error("embed", "--edges=edges.csv", *tables, "--out=z.csv")
+    assert "places/nodes.csv have columns for one kind" in refusal
+
+
+@pytest.mark.parametrize("role", [{"type": "y"}, {"weight": "y"}, {"edge_features": ["y"]}])
+def test_a_label_is_not_let_in_by_another_role(role):
+    edges, nodes = "source,target,y,g\n1,2,1,a\n3,4,2,b\n", None
+    if "type" in role:
+        nodes = "id,y\n1,a\n2,b\n3,a\n4,b\n"
+    with pytest.raises(AugMAEError, match="which the model would also read"):
+        load(edges, nodes, label="y", graph_id=None if nodes else "g", **role)
+
+
 def test_hetero_data_gives_each_node_a_row_under_its_type():
     data = HeteroData()
     data["user"].num_nodes, data["film"].x = 3, torch.randn(4, 5)

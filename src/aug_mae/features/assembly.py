@@ -125,12 +125,21 @@ def _own_rows(rows: np.ndarray, nodes: list[Located]) -> list[np.ndarray]:
 
 def _values_of(rows: np.ndarray, nodes: list[Located], reading: Reading) -> Values:
     """The columns with no role, of the table that holds `rows`."""
+    found = []
     for located, own in zip(nodes, _own_rows(rows, nodes), strict=True):
         table, taken = located.table, {*located.roles.values(), located.table.lookup(GRAPH)}
         if (free := [i for i in range(len(table.names)) if i not in taken]) and (own >= 0).any():
-            text = frozenset(table.names[i] for i in located.listed)
-            return Values(NumberReader(table.select(free).take(own), reading), text=text)
-    return Values()
+            found.append((table.select(free).take(own), [table.names[i] for i in located.listed]))
+    named = [(table, text) for table, text in found if any(table.names)]  # Not an index alone.
+    if len(named) > 1:
+        raise InputError(
+            f"{' and '.join(table.origin for table, _ in named)} have columns for one kind of "
+            "node. Join them or, if they are of several kinds, rename the files or the kinds."
+        )
+    if not found:
+        return Values()
+    table, text = (named or found)[0]
+    return Values(NumberReader(table, reading), text=frozenset(text))
 
 
 def _cells_of(

@@ -66,6 +66,14 @@ def locate_roles(
                 raise InputError(f"`text` names {name!r}, which has another role. Drop one.")
             table.listed.append(position)
 
+    for table in (edges, *nodes):
+        inputs = [*table.listed, *(table.roles.get(role, -1) for role in ("type", "weight"))]
+        if table.roles.get("label") in inputs:
+            raise InputError(
+                f"`label` names {table.table.place(table.roles['label'])}, which the model would "
+                "also read by `type`, `weight` or `edge_features`. Drop one."
+            )
+
     for table in nodes:
         table.table, position = find_id(table.table, roles, set(table.roles.values()), edge_table)
         if position in table.listed:  # An id that is a name may be wanted as text as well.
