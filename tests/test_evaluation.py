@@ -15,6 +15,7 @@ from aug_mae.evaluation.clustering import cluster, clustering_scores
 from aug_mae.evaluation.links import link_scores
 from aug_mae.evaluation.probe import ProbeSettings, linear_probe
 from aug_mae.inference import scoring
+from aug_mae.inference.embedding import embeddings
 from aug_mae.methods import GraphMAE
 from support import community_graph, fit, pyg_graph
 
@@ -151,6 +152,14 @@ def test_raw_features_in_a_sparse_tensor_are_clustered_too():
     graph.x = torch.eye(16)[graph.y].to_sparse()
     scores = probe.score(GraphMAE(16, hidden_dim=8), NodeDataModule(dataset=graph))
     assert scores["test/raw_nmi"] == pytest.approx(1)
+
+
+def test_embeddings_follow_a_change_of_the_smoothing():
+    model = GraphMAE(16, hidden_dim=8, smoothing_steps=2)
+    data = NodeDataModule(dataset=pyg_graph())
+    embeddings(model, data)
+    model.smoothing_share = 0.1
+    torch.testing.assert_close(embeddings(model, data), model.embed(data.graph))
 
 
 def test_link_scores_by_hand():

@@ -69,7 +69,8 @@ def _is_embedded(model: Method, data: BaseDataModule) -> bool:
 
 def _state_of(model: Method) -> tuple[object, ...]:
     sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
-    return id(model), model.smoothing_steps, model.pooling, model.embedding_length, sums
+    readout = model.smoothing_steps, model.smoothing_share, model.pooling, model.embedding_length
+    return id(model), readout, sums
 
 
 def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:
