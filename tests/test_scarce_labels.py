@@ -86,9 +86,10 @@ def test_a_y_of_signs_is_two_classes(values, classes):
     assert NodeDataModule(dataset=graph).graph.labels[: len(values)].tolist() == classes
 
 
-def test_a_constant_y_gets_a_warning_and_no_perfect_score(caplog):
+@pytest.mark.parametrize(("step", "words"), [(0, "fewer than two"), (10**7, "goes up to")])
+def test_a_y_that_cannot_be_classes_gets_a_warning_and_no_score(caplog, step, words):
     graph, probe = pyg_graph(), LinearProbe()
-    graph.y = torch.zeros(graph.num_nodes, dtype=torch.long)
+    graph.y = step * torch.arange(graph.num_nodes)
     trainer(1, probe).fit(AugMAE(16, hidden_dim=8), NodeDataModule(dataset=graph))
     assert probe.scores == {}
-    assert "fewer than two classes" in caplog.text
+    assert words in caplog.text

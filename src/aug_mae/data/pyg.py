@@ -11,6 +11,7 @@ from torch_geometric.data import Batch, Data, Dataset
 
 from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError, first_line
+from aug_mae.features.labels import MAX_CLASSES
 from aug_mae.features.numbered import checked_edge_index
 from aug_mae.graph import EDGE_VALUES, MASKS, Graph, Level, masks_of, to_tensor
 from aug_mae.splits import NO_SPLIT, TEST, UNLABELLED, VAL, completed, default_split, is_labelled
@@ -97,8 +98,14 @@ def _labels(y: Tensor | None, examples: int, level: Level) -> np.ndarray | None:
     if set(np.unique(known)) == {-1, 1}:  # Two classes, where else -1 marks no label.
         values = values.clip(0)
     labels = np.nan_to_num(values, nan=UNLABELLED).clip(UNLABELLED).astype(np.int64)
-    if len(np.unique(labels[labels != UNLABELLED])) < 2:
+    if (count := len(np.unique(labels[labels != UNLABELLED]))) < 2:
         log.warning("y has fewer than two classes, so nothing is scored.")
+        return None
+    if labels.max() >= max(MAX_CLASSES, 2 * count):  # A probe has an output for each number.
+        log.warning(
+            "y goes up to %d, so nothing is scored. Number classes from 0, or make it floats.",
+            labels.max(),
+        )
         return None
     return labels
 
