@@ -97,6 +97,7 @@ def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients
 
     torch.testing.assert_close(torch.load("share-0.pt"), two_processes.embed_in_blocks())
     assert {len(rows) for rows in torch.load("share-1.pt")} == {16}
+    assert Path("group-ended").exists()
 
 
 @pytest.mark.parametrize("is_launched", [True, False])

@@ -1,6 +1,8 @@
 """Run by `test_distributed`: trains on two CPU processes, which each save their weights."""
 
+import atexit
 from itertools import product
+from pathlib import Path
 
 import torch
 
@@ -38,6 +40,7 @@ def embed_in_blocks():
 
 
 if __name__ == "__main__":
+    atexit.register(lambda: torch.distributed.is_initialized() or Path("group-ended").touch())
     callbacks = AlphaSchedule(ALPHA, ALPHA), SaveEachRank()
     trainer(EPOCHS, *callbacks, devices=2, strategy="ddp").fit(*build())
     with among_ranks():

@@ -1,5 +1,6 @@
 """What our models need from a Trainer, on one process or several."""
 
+import atexit
 import inspect
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import GradientAccumulationScheduler
 from lightning.pytorch.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
-from torch import nn
+from torch import distributed, nn
 
 from aug_mae import compat
 from aug_mae.errors import InputError
@@ -19,6 +20,7 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
     if isinstance(strategy, DDPStrategy) and not isinstance(strategy, DeepSpeedStrategy):
         # Each update leaves the other network unused. Buffers are averaged by `average_buffers`.
         compat.set_ddp_options(strategy, find_unused_parameters=True, broadcast_buffers=False)
+        atexit.register(_end_process_group)
     elif not isinstance(strategy, SingleDeviceStrategy):
         raise unsupported_strategy(type(strategy).__name__)
     if strategy.root_device.type not in ("cpu", "cuda"):
@@ -43,6 +45,12 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
             "Accumulating gradients cannot work with two optimisers that take turns on each "
             "batch. Raise `batch_size`, or set `adversarial=False`."
         )
+
+
+def _end_process_group() -> None:
+    """Lightning leaves gloo's threads running, and one may abort a process that is exiting."""
+    if distributed.is_initialized() and distributed.get_backend() == "gloo":
+        distributed.destroy_process_group()
 
 
 def unsupported_strategy(name: str) -> InputError:
