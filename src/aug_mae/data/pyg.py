@@ -122,6 +122,7 @@ def _split(data: Data, labels: np.ndarray, level: Level, seed: int) -> np.ndarra
             split[(mask.bool() if len(mask) == len(labels) else mask).numpy()] = code
     if TEST not in split:
         rest = np.flatnonzero((split == NO_SPLIT) & is_labelled(labels))
-        drawn = np.random.default_rng(seed).permutation(rest)[: len(rest) // 5 * (VAL not in split)]
-        split[rest], split[drawn] = TEST, VAL
+        split[rest] = TEST
+        if VAL not in split:
+            split[np.random.default_rng(seed).permutation(rest)[: len(rest) // 5]] = VAL
     return completed(split, labels, seed)

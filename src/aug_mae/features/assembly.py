@@ -40,7 +40,8 @@ def assemble(
     known = node_sides[0].ids()[0].unique() if len(nodes) == 1 else None
     ends = find_ends(edge_table, roles, edges.taken, known)
     names = [edge_table.names[end] for end in ends]
-    if reading.orders.setdefault("ends", names) == names[::-1] != names and roles.source is None:
+    first = reading.orders.setdefault("ends", names)
+    if roles.source is None and names != first and names[::-1] == first:
         ends = ends[1], ends[0]  # A stored model had the same two columns the other way round.
     edge_side = IdColumns(edge_table, ends, edges.roles.get("graph_id"))
     _describe(edge_side, node_sides, edges.taken)

@@ -83,10 +83,12 @@ class Tags:
 
     def __call__(self, cells: list[str], place: str) -> sp.csr_array:
         """Another export may have another separator, as a list has once it is printed."""
-        is_same = any(self.separator in cell for cell in cells)
+        marks = self.separator
+        if not any(self.separator in cell for cell in cells):
+            marks += _SEPARATORS.replace(self.separator, "")
         counters = (
             CountVectorizer(analyzer=partial(_tags, separator=mark), vocabulary=self.known)
-            for mark in self.separator + ("" if is_same else _SEPARATORS)
+            for mark in marks
         )
         counts = max((counter.transform(cells) for counter in counters), key=lambda m: m.nnz)
         return normalize(sp.csr_array(counts, dtype=np.float32))

@@ -34,12 +34,14 @@ def require_scorable(graph: Graph, protocol: Protocol, parts: tuple[str, ...]) -
     if graph.labels is None:
         return
     if graph.split is not None:
-        _require_parts(graph.labels, graph.split, parts)
+        _require_parts(graph, parts)
     elif graph.has_classes:
         _require_folds(graph.labels, protocol)
 
 
-def _require_parts(labels: np.ndarray, split: np.ndarray, parts: tuple[str, ...]) -> None:
+def _require_parts(graph: Graph, parts: tuple[str, ...]) -> None:
+    labels, split = graph.labels, graph.split
+    assert labels is not None
     fewest = 2 if labels.dtype.kind == "f" else 1  # R² compares with the labels' own spread.
     for name in ("train", "val", *parts):
         if (count := np.count_nonzero(split == PARTS[name])) < fewest:
@@ -47,7 +49,7 @@ def _require_parts(labels: np.ndarray, split: np.ndarray, parts: tuple[str, ...]
                 f"The split's {name} part has too few labels for the probe ({count}, where it "
                 f"needs {fewest}). {_IF_TOO_FEW}"
             )
-    if labels.ndim == 1 and labels.dtype.kind != "f" and not np.ptp(labels[split == TRAIN]):
+    if graph.has_classes and not np.ptp(labels[split == TRAIN]):
         raise InputError(f"The split's train part has only one class. {_IF_TOO_FEW}")
 
 
