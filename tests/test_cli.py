@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import miniatures
 from aug_mae import methods, recipes
 from aug_mae.benchmark.published import POSTER, recipe_of, table_recipes
+from aug_mae.run.config import configure
 from support import EXAMPLES, QUICK, assert_identical, checkpoint, results
 
 # Of each comparison method, one dataset a level and the inductive sets' own kinds of batch.
@@ -49,6 +51,14 @@ def test_every_shipped_recipe_runs(name, cli, monkeypatch):
     ran = recipes.flatten(saved["aug_mae"]["config"])
     assert all(ran[key] == value for key, value in recipe.items() if key.startswith("model."))
     assert ("test/micro_f1" if name.endswith("ppi") else "test/accuracy") in results("run")
+
+
+@pytest.mark.parametrize(("method", "option"), [("GRACE", "drop_edge"), ("MaskGAE", "mask")])
+def test_another_method_has_its_own_defaults_and_not_those_of_aug_mae(method, option):
+    default = inspect.signature(getattr(methods, method)).parameters[f"{option}_rate"].default
+    for layer in (f"--model={method}", {"model": {"class_path": method}}):
+        assert configure(layer).model.init_args[f"{option}_rate"] == default
+    assert configure().model.init_args[f"{option}_rate"] != default
 
 
 def test_a_run_fills_its_folder_and_the_other_commands_agree_with_it(cli):

@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from argparse import SUPPRESS
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,11 +20,10 @@ from aug_mae.callbacks.geometry import GeometryMonitor
 from aug_mae.callbacks.probe import LinearProbe
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
-from aug_mae.data.modules import NodeDataModule
 from aug_mae.errors import InputError, require_range, suggestion
 from aug_mae.io import run_folder
 from aug_mae.io.guard import Inputs, files_by_option
-from aug_mae.methods import AugMAE, FineTune, Method
+from aug_mae.methods import FineTune, Method
 from aug_mae.report.wandb_run import WandbRun
 
 # Sections of their own, since a later --config would replace trainer.callbacks as a whole.
@@ -44,6 +44,8 @@ _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "inference_mode": False,
 }
+# Not the parser's defaults, whose own options would pass to any class that took their place.
+_DEFAULT_CLASSES = ("--model=aug_mae.AugMAE", "--data=aug_mae.NodeDataModule")
 _PATHS = {
     "run_dir": "The run's folder. By default a new one under runs/.",
     "ckpt_path": "A checkpoint to resume, score or fine-tune.",
@@ -59,7 +61,7 @@ def configure(*layers: str | dict[str, Any], command: str = "fit") -> Namespace:
     """The options from command-line words and from configs as dictionaries. Later ones win."""
     words = [
         layer if isinstance(layer, str) else f"--config={json.dumps(layer, ensure_ascii=False)}"
-        for layer in layers
+        for layer in (*_DEFAULT_CLASSES, *layers)
     ]
     config = parser_of(command).parse_args(words)
     run_folder.require_known_version(config.format_version, "The config")
@@ -81,9 +83,9 @@ def parser_of(command: str) -> LightningArgumentParser:
     parser.add_lightning_class_args(Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in _TRAINER_DEFAULTS.items()})
     # Built only once the data has said how many features there are.
-    model = {"skip": {"in_features"}, "instantiate": False, "default": _named(AugMAE)}
+    model = {"skip": {"in_features"}, "instantiate": False, "default": SUPPRESS}
     parser.add_subclass_arguments(Method, "model", **model)  # type: ignore[arg-type]
-    parser.add_subclass_arguments(BaseDataModule, "data", default=_named(NodeDataModule))
+    parser.add_subclass_arguments(BaseDataModule, "data", default=SUPPRESS)
     for name, callback in CALLBACKS.items():
         parser.add_lightning_class_args(callback, name)
     parser.add_optimizer_args((Optimizer,))
@@ -141,10 +143,6 @@ def build(value: Any) -> Any:
 
 def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
-
-
-def _named(cls: type) -> dict[str, str]:
-    return {"class_path": f"{cls.__module__}.{cls.__name__}"}
 
 
 class _Parser(LightningArgumentParser):
