@@ -23,11 +23,12 @@ from lightning.pytorch.callbacks import (
 )
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.strategies import DDPStrategy
+from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GraphSAGE
 
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, LinearProbe, NodeDataModule, compat
 from aug_mae.callbacks.progress import RunProgress
-from aug_mae.methods import DGI, GraphMAE, Method
+from aug_mae.methods import BGRL, DGI, GraphMAE, Method
 from support import EXAMPLES, QUICK, assert_identical, checkpoint, pyg_graph, results, trainer
 
 SAMPLED = {"mode": "sampled", "batch_size": 30}
@@ -70,6 +71,34 @@ def test_early_stopping_and_model_checkpoint_follow_the_probe(interval, is_set_o
     data = NodeDataModule(dataset=pyg_graph(noise=4.0))
     (found,) = trainer(1, again).validate(AugMAE.load_from_checkpoint(best.best_model_path), data)
     assert found["val/accuracy"] == pytest.approx(max(watch.scores.values()))
+
+
+@pytest.mark.parametrize("limit", [{"max_steps": 12}, {}])
+@pytest.mark.parametrize("step", [3, 4])  # In an epoch, and at its end.
+def test_a_stock_model_checkpoint_resumes_bit_for_bit(limit, step):
+    every = {"every_n_train_steps": 3} if step == 3 else {"save_on_train_epoch_end": True}
+    saver = ModelCheckpoint("saved", "{step}", save_top_k=-1, **every)
+    whole = BGRL(16, hidden_dim=8)
+    fit(trainer(3, saver, enable_checkpointing=True, **limit), whole, **SAMPLED)
+    data = NodeDataModule(dataset=pyg_graph(noise=4.0), **SAMPLED)
+    resumed = BGRL(16, hidden_dim=8)
+    trainer(3, **limit).fit(resumed, datamodule=data, ckpt_path=f"saved/step={step}.ckpt")
+    assert_identical(resumed.state_dict(), whole.state_dict())
+
+
+def test_a_score_that_is_monitored_and_never_logged_is_named(cli):
+    stop = ["--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=val/acc"]
+    assert "`val/accuracy`" in cli.error("fit", *QUICK, *stop)
+
+
+def test_an_epochs_mean_is_summed_at_full_precision():
+    class Constant(Method):
+        def loss(self, batch):
+            return next(self.encoder.parameters()).sum().bfloat16() * 0 + 1.5
+
+    model, runner = Constant(16, hidden_dim=8, encoder="mlp"), trainer(1)
+    runner.fit(model, DataLoader([pyg_graph(nodes=6)] * 300))
+    assert runner.callback_metrics["train/loss"] == 1.5
 
 
 def test_nothing_is_probed_during_training_unless_it_is_asked_for():

@@ -22,6 +22,13 @@ GRAPHS = ["--config=mutag", "--data.batch_size=8", "--trainer.max_epochs=3", "--
 GRAPHS += ["--probe.baselines=false", "--probe.score_test=false"]
 SAMPLED = [*QUICK, "--data.mode=sampled", "--data.batch_size=32", "--data.batches_per_epoch=3"]
 CLUSTERS = [*QUICK, "--data.mode=clusters"]
+ONE_OPTIMISER = [*SAMPLED, "--model.adversarial=false"]
+BGRL = ["--model=BGRL", "--model.hidden_dim=8", "--trainer.max_epochs=2", "--probe.epochs=3"]
+BGRL += ["--data.mode=clusters"]
+PLATEAU = ["--lr_scheduler=ReduceLROnPlateau", "--lr_scheduler.patience=0"]
+PLATEAU += ["--lr_scheduler.threshold=0.9", "--trainer.max_epochs=4"]
+EARLY_STOP = ["--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=train/loss"]
+EARLY_STOP += ["--trainer.callbacks.patience=1", "--trainer.callbacks.min_delta=9"]
 
 
 def callback(name, /, **options):
@@ -31,7 +38,7 @@ def callback(name, /, **options):
 
 def interrupt(cli, *args, **position):
     with pytest.raises(SystemExit) as stop:
-        cli("fit", *args, callback("SignalAt", **position), "--run_dir=run")
+        cli("fit", callback("SignalAt", **position), *args, "--run_dir=run")
     os.environ["RESUMING"] = "1"
     return stop.value.code
 
@@ -53,17 +60,25 @@ def assert_same_run(first, second):
         (GRAPHS, {"epoch": 1, "batch": 1, "name": "SIGINT"}),
         (GRAPHS, {"epoch": 0, "batch": 2}),
         ([*QUICK, "--probe.every_n_epochs=1"], {"epoch": 1}),
-        ([*SAMPLED, "--probe.every_n_epochs=2", "--model.adversarial=false"], {"epoch": 1}),
-        (
-            [*SAMPLED, "--model.adversarial=false", "--trainer.accumulate_grad_batches=2"],
-            {"epoch": 1, "batch": 1},
-        ),
+        ([*ONE_OPTIMISER, "--probe.every_n_epochs=2"], {"epoch": 1}),
+        ([*ONE_OPTIMISER, "--trainer.accumulate_grad_batches=2"], {"epoch": 1, "batch": 1}),
+        ([*ONE_OPTIMISER, "--trainer.accumulate_grad_batches=2"], {"epoch": 1, "batch": 2}),
         (
             [*QUICK, "--optimizer=SGD", "--lr_scheduler=StepLR", "--lr_scheduler.step_size=1"],
             {"epoch": 1},
         ),
         (SAMPLED, {"epoch": 2, "batch": 0}),
         ([*CLUSTERS, "--model.joint_update=true"], {"epoch": 1, "batch": 1}),
+        (BGRL, {"epoch": 0, "batch": 1}),
+        ([*QUICK, "--trainer.max_steps=3", "--probe.every_n_epochs=1"], {"epoch": 0}),
+        ([*SAMPLED, "--trainer.max_steps=5"], {"epoch": 1, "batch": 1}),
+        ([*ONE_OPTIMISER, *PLATEAU, "--lr_scheduler.monitor=train/loss"], {"epoch": 1}),
+        (
+            [*QUICK, *PLATEAU, "--lr_scheduler.monitor=val/accuracy", "--probe.every_n_epochs=2"],
+            {"epoch": 1},
+        ),
+        ([*QUICK, *EARLY_STOP], {"epoch": 1}),
+        ([*SAMPLED, "--trainer.callbacks+=LearningRateMonitor"], {"epoch": 1}),
     ],
 )
 def test_a_resumed_run_ends_bit_identical(cli, capsys, recipe, position):
@@ -77,6 +92,12 @@ def test_a_resumed_run_ends_bit_identical(cli, capsys, recipe, position):
     assert (program, args) == ("aug-mae", RESUME)
     cli(*args)
     assert_same_run("run", "whole")
+
+
+def test_a_run_that_stopped_early_trains_further_in_another_folder(cli):
+    cli("fit", *QUICK, *EARLY_STOP, "--run_dir=run")
+    cli("fit", *RESUME[3:], "--trainer.callbacks=[]", "--run_dir=further")
+    assert [checkpoint(run)["global_step"] for run in ("run", "further")] == [2, 3]
 
 
 def test_a_conflicting_flag_is_reported(cli):

@@ -33,6 +33,34 @@ def batches_done(trainer: Trainer) -> tuple[int, int]:
     return progress.current.ready, progress.total.ready
 
 
+def last_logged_step(trainer: Trainer) -> int:
+    """The step under which Lightning logs the end of the latest epoch."""
+    return max(trainer.fit_loop.epoch_loop._batches_that_stepped - 1, 0)
+
+
+def epochs_begun(saved: dict[str, Any]) -> int:
+    return saved["loops"]["fit_loop"]["epoch_progress"]["total"]["started"]
+
+
+def close_finished_epoch(saved: dict[str, Any]) -> None:
+    """Have a checkpoint from an epoch's end resume at the start of the next.
+
+    Under `max_steps`, Lightning would go back into that epoch, and repeat its end or add a step.
+    """
+    loop = saved["loops"]["fit_loop"]
+    epochs, batches = loop["epoch_progress"], loop["epoch_loop.batch_progress"]
+    if epochs["total"]["ready"] == epochs["total"]["processed"]:
+        for counts in epochs.values():
+            counts["completed"] = counts["processed"]
+        batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+
+
+def restart_only_within_an_epoch(trainer: Trainer) -> None:
+    """Under `max_steps`, Lightning takes every resumed run to be in the middle of one."""
+    if not batches_done(trainer)[0]:
+        trainer.fit_loop.epoch_loop.restarting = False
+
+
 def pending_epoch_metrics(trainer: Trainer) -> dict[str, float]:
     """What Lightning would log once the hooks at the epoch's end have returned."""
     return {name: float(value) for name, value in trainer._logger_connector.metrics["log"].items()}

@@ -4,6 +4,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from aug_mae.checkpoint import KEY
 from aug_mae.errors import require_range
 from aug_mae.methods import AugMAE
 
@@ -30,9 +31,17 @@ class AlphaSchedule(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         if isinstance(pl_module, AugMAE) and pl_module.generator is not None:
-            pl_module.alpha = self.start + pl_module.progress**self.exponent * (
-                self.end - self.start
-            )
+            share = pl_module.progress**self.exponent
+            pl_module.alpha = self.start + share * (self.end - self.start)
+
+    def on_save_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        if isinstance(model, AugMAE):
+            checkpoint.setdefault(KEY, {})["alpha"] = model.alpha
+
+    def on_load_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        """A run that is resumed after its last step still measures its masks."""
+        if isinstance(model, AugMAE):
+            model.alpha = checkpoint[KEY].get("alpha", model.alpha)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if isinstance(pl_module, AugMAE) and pl_module.generator is not None:

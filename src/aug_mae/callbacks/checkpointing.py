@@ -15,9 +15,10 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from aug_mae import compat
 from aug_mae.atomic import WriteError, remove_leftovers
-from aug_mae.checkpoint import read_checkpoint, write_checkpoint
+from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.errors import require_range
 from aug_mae.inference.embedding import on_rank_zero, publish
+from aug_mae.io.guard import is_same_file
 
 
 class Interrupted(BaseException):
@@ -68,11 +69,24 @@ class RunCheckpoint(Checkpoint):
         self._signal = 0
         self._previous_handlers: dict[signal.Signals, Any] = {}
         self._saved_at, self._saved_step = time.monotonic(), -1
+        self._metrics: dict[str, float] = {}
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         trainer.strategy.checkpoint_io = self._io
 
+    def on_save_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        """Lightning keeps neither the values that are monitored nor a decision to stop early."""
+        metrics = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        checkpoint.setdefault(KEY, {}).update(metrics=metrics, should_stop=trainer.should_stop)
+
+    def on_load_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        self._metrics = checkpoint[KEY].get("metrics", {})
+        # A run that goes on in another folder is meant to train further.
+        if is_same_file(Path(str(trainer.ckpt_path)), self.path):
+            trainer.should_stop = checkpoint[KEY].get("should_stop", False)
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.callback_metrics.update({k: torch.tensor(v) for k, v in self._metrics.items()})
         if trainer.is_global_zero:
             remove_leftovers(self.path)
         self._saved_at = time.monotonic()
@@ -84,7 +98,8 @@ class RunCheckpoint(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         # After an epoch's last step, wait for its end: the metrics are logged there.
         done = compat.batches_done(trainer)[0]
-        if done < trainer.num_training_batches and done % trainer.accumulate_grad_batches == 0:
+        is_last = done >= trainer.num_training_batches or trainer.global_step == trainer.max_steps
+        if not is_last and done % trainer.accumulate_grad_batches == 0:
             self._at_boundary(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -112,9 +127,8 @@ class RunCheckpoint(Checkpoint):
 
     def _note_signal(self, number: int, frame: FrameType | None) -> None:
         if self._signal == number == signal.SIGINT:
-            raise SystemExit(
-                128 + number
-            )  # Lightning would turn a KeyboardInterrupt into status 1.
+            # Lightning would turn a KeyboardInterrupt into status 1.
+            raise SystemExit(128 + number)
         self._signal = number
 
     def _restore_handlers(self) -> None:

@@ -1,6 +1,7 @@
 """Watching the shape of the embeddings and the health of the generator."""
 
 import logging
+from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
@@ -45,12 +46,16 @@ class GeometryMonitor(Callback):
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.every_n_epochs != 0 and not self._is_current:  # The run has ended early.
             publish(trainer, self._measure(trainer, trainer.current_epoch))
+            self._is_current = True
 
-    def state_dict(self) -> dict[str, dict[str, float]]:
-        return {"values": self.values}
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.on_train_end(trainer, pl_module)  # For a run that was resumed with nothing left to do.
 
-    def load_state_dict(self, state_dict: dict[str, dict[str, float]]) -> None:
-        self.values = state_dict["values"]
+    def state_dict(self) -> dict[str, Any]:
+        return {"values": self.values, "is_current": self._is_current}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.values, self._is_current = state_dict["values"], state_dict.get("is_current", False)
 
     def _measure(self, trainer: Trainer, epochs_done: int) -> dict[str, float]:
         model, data = model_and_data(trainer)

@@ -126,8 +126,7 @@ def publish(trainer: Trainer, values: dict[str, float], epoch: int | None = None
     """Log outside an epoch, where `self.log` is not allowed. By default for the last one."""
     trainer.callback_metrics.update({name: torch.tensor(value) for name, value in values.items()})
     if values and trainer.is_global_zero:
-        step = compat.batches_done(trainer)[1] - 1
         epoch = max(trainer.current_epoch - 1, 0) if epoch is None else epoch
         for logger in trainer.loggers:
-            logger.log_metrics({**values, "epoch": epoch}, max(step, 0))
+            logger.log_metrics({**values, "epoch": epoch}, compat.last_logged_step(trainer))
             logger.save()

@@ -61,8 +61,8 @@ class BGRL(Method):
             predicted[1], first
         )
 
-    def on_train_batch_end(self, *args: Any) -> None:
-        super().on_train_batch_end(*args)
+    def after_update(self) -> None:
+        super().after_update()
         share = (1 - self.decay) * (1 + math.cos(math.pi * self.progress)) / 2
         with torch.no_grad():
             for slow, fast in zip(self.target.parameters(), self.encoder.parameters(), strict=True):

@@ -100,6 +100,10 @@ class Learner(LightningModule):
             self.trainer.strategy.optimizer_step(optimizer, lambda: None)
         optimizer.zero_grad()
 
+    def after_update(self) -> None:
+        """Change other weights here. A checkpoint is saved before `on_train_batch_end` runs."""
+        average_buffers(self, self.trainer)
+
     def _finite(self, loss: Tensor) -> Tensor:
         if not self.trainer.strategy.reduce(loss.detach().clone()).isfinite():
             raise AugMAEError(
@@ -112,7 +116,7 @@ class Learner(LightningModule):
         """Add one step's values to the epoch's means, which a run resumed in mid-epoch keeps."""
         self._epoch_steps += 1
         for name, value in values.items():
-            self._epoch_sums[name] = value.detach() + self._epoch_sums.get(name, 0)
+            self._epoch_sums[name] = value.detach().float() + self._epoch_sums.get(name, 0)
         loggers = (not getattr(logger, "is_by_epoch", False) for logger in self.trainer.loggers)
         if self.trainer.num_training_batches > 1 and any(loggers):
             by_step = {STEP_PREFIX + name: value for name, value in values.items()}
@@ -126,6 +130,8 @@ class Learner(LightningModule):
 
     def on_train_start(self) -> None:
         log_settings(self.trainer)
+        compat.restart_only_within_an_epoch(self.trainer)
+        self.trainer.optimizers[0].register_step_post_hook(lambda *_: self.after_update())
         self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
         for config in self.trainer.lr_scheduler_configs:
             if isinstance(config.scheduler, CosineByEpoch):
@@ -144,7 +150,6 @@ class Learner(LightningModule):
     def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
         if self._before_step is not None:  # A subclass may have replaced the hook that seeds.
             self._before_step.restore()
-        average_buffers(self, self.trainer)
         self._step_schedulers("step")
 
     def on_train_epoch_end(self) -> None:
@@ -153,10 +158,18 @@ class Learner(LightningModule):
         self._epoch_sums, self._epoch_steps = {}, 0
         self._step_schedulers("epoch")
 
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        if not self._is_stepped_here(scheduler):
+            super().lr_scheduler_step(scheduler, metric)
+
+    def _is_stepped_here(self, scheduler: Any) -> bool:
+        """Lightning steps none under manual optimisation, and a plateau's after the checkpoint."""
+        is_plateau = self.make_scheduler is not None and isinstance(scheduler, ReduceLROnPlateau)
+        return is_plateau or not self.automatic_optimization
+
     def _step_schedulers(self, interval: str) -> None:
-        """Lightning does this itself, except under manual optimisation."""
-        for config in () if self.automatic_optimization else self.trainer.lr_scheduler_configs:
-            if config.interval != interval:
+        for config in self.trainer.lr_scheduler_configs:
+            if config.interval != interval or not self._is_stepped_here(config.scheduler):
                 continue
             if not isinstance(scheduler := config.scheduler, ReduceLROnPlateau):
                 scheduler.step()
@@ -173,6 +186,8 @@ class Learner(LightningModule):
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
         checkpoint.upgrade(saved, "The checkpoint")
+        if "loops" in saved:
+            compat.close_finished_epoch(saved)
         ours = saved[checkpoint.KEY]
         self.seed, self._epoch_steps = ours["seed"], ours["epoch_steps"]
         self._epoch_sums = {name: torch.tensor(total) for name, total in ours["epoch_sums"].items()}

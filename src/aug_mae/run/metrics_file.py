@@ -47,7 +47,7 @@ class MetricsFile(Logger):
         """The run's config.yaml holds them."""
 
     def continue_from(self, history: Path | None, epochs: int) -> None:
-        """Take over the rows of the epochs that a checkpoint has done. Later ones are redone."""
+        """Take over the rows of the epochs that a checkpoint has begun. Later ones are redone."""
         for row in read_metrics(history) if history else []:
             if row["epoch"] < epochs:
                 self._merge(row)

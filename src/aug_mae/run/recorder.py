@@ -10,6 +10,7 @@ from jsonargparse import Namespace
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
+from aug_mae import compat
 from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.inference.embedding import on_rank_zero
@@ -76,10 +77,9 @@ class RunRecorder(Callback):
             self.folder = RunFolder.create_new(self.folder.path)
         self.folder.claim(self.resumed, self.inputs)
         self.folder.write_config(self.config)
-        self.metrics.path, epochs_done = self.folder.metrics, 0
-        if self.saved is not None:
-            epochs_done = self.saved["loops"]["fit_loop"]["epoch_progress"]["total"]["processed"]
-        self.metrics.continue_from(self.source.metrics if self.source else None, epochs_done)
+        self.metrics.path = self.folder.metrics
+        epochs = 0 if self.saved is None else compat.epochs_begun(self.saved)
+        self.metrics.continue_from(self.source.metrics if self.source else None, epochs)
         return self.folder.path
 
     def on_train_start(self, *_: Any) -> None:

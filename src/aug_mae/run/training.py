@@ -92,8 +92,9 @@ def fit_on(
     """Some of the Trainer's options turn out to be wrong only once it has seen the data."""
     try:
         trainer.fit(model, datamodule=data, ckpt_path=checkpoint)
-    except (MisconfigurationException, ValueError) as error:
-        if isinstance(error, ValueError) and "`val_check_interval`" not in str(error):
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
+        is_option = re.search("`val_check_interval`|Early stopping conditioned on", str(error))
+        if not is_option and not isinstance(error, MisconfigurationException):
             raise
         raise InputError(f"A trainer option is wrong: {' '.join(str(error).split())}") from error
 
