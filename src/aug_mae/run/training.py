@@ -218,5 +218,7 @@ def quieten_lightning() -> None:
         ".*LeafSpec",
         "Using `DistributedSampler`",
         "The `srun` command is available",
+        "`broadcast_buffers` is deprecated",
+        "torch.distributed.nn.functional.all_gather is deprecated",
     ):
         warnings.filterwarnings("ignore", message)
