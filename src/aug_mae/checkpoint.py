@@ -2,14 +2,20 @@
 
 import copy
 import io
+import logging
+import pickle
 import zipfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from aug_mae.atomic import atomic_write
 from aug_mae.errors import DAMAGE, InputError
+
+log = logging.getLogger(__name__)
 
 KEY = "aug_mae"
 FORMAT_VERSION = 2
@@ -19,9 +25,20 @@ OWN_MODULE = "own module: "  # Stands in a hyperparameter, before the name of a 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
     # Through memory, because torch reports a full disk as an error of its zip writer.
     buffer = io.BytesIO()
-    torch.save(checkpoint, buffer)
+    torch.save(without_numpy(checkpoint), buffer)
     with atomic_write(path) as file:
         file.write(buffer.getbuffer())
+    if objects := torch.serialization.get_unsafe_globals_in_checkpoint(path):
+        _warn_once_of(", ".join(sorted(objects)))
+
+
+@cache
+def _warn_once_of(objects: str) -> None:
+    log.warning(
+        "The checkpoint holds %s, so aug-mae will not load it. Have the state_dict of your own "
+        "callback or scheduler give tensors, numbers, texts, lists and dicts alone.",
+        objects,
+    )
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -75,6 +92,34 @@ def _upgrade_training_state(checkpoint: dict[str, Any]) -> None:
         epochs_done = loop["epoch_progress"]["total"]["processed"]
         rates = [group["lr"] for group in optimizers[0]["param_groups"]]
         checkpoint["lr_schedulers"] = [{"last_epoch": epochs_done, "rates": rates}]
+
+
+def without_numpy(value: Any) -> Any:
+    """NumPy's scalars, as a grid of settings gives them, would make a checkpoint unloadable."""
+    if type(value) is dict:
+        return {without_numpy(key): without_numpy(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(without_numpy, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def can_hold(value: Any) -> bool:
+    """Whether a checkpoint with this value in it loads without running code."""
+    if isinstance(value, torch.nn.Module):
+        return False
+    if type(value) in (bool, int, float, str, type(None)):
+        return True
+    try:
+        torch.save(without_numpy(value), buffer := io.BytesIO())
+        torch.load(io.BytesIO(buffer.getvalue()), weights_only=True)
+    except (pickle.PickleError, AttributeError, TypeError):
+        return False
+    return True
+
+
+def name_of(value: Any) -> str:
+    """What a checkpoint has in the place of a value that it cannot hold."""
+    return OWN_MODULE + type(value).__name__
 
 
 def names_a_module(value: Any) -> bool:

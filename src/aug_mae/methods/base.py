@@ -1,13 +1,16 @@
 """What every method shares: the encoder, `embed`, and its entry in a checkpoint."""
 
+import inspect
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any, Self, cast
 
 import torch
+from lightning.pytorch.utilities.parsing import collect_init_args
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -15,9 +18,10 @@ from aug_mae import __version__, checkpoint, compat
 from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
+from aug_mae.methods.arguments import Arguments
 from aug_mae.methods.batches import count_graphs, has_node_labels, prepare, require_features
 from aug_mae.methods.learner import Learner
-from aug_mae.nn.adapter import output_width, run_network
+from aug_mae.nn.adapter import in_eval_mode, output_width, run_network
 from aug_mae.nn.hops import Aggregation, HopStack
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
@@ -105,7 +109,8 @@ class Method(Learner):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Attribute .* is an instance of `nn.Module`")
             self.save_hyperparameters(logger=False)
-        self._name_own_modules()
+        calls = collect_init_args(cast(FrameType, inspect.currentframe()), [], classes=(Method,))
+        self._keep_arguments(calls)
         require_count("in_features", in_features)
         require_count("num_layers", num_layers)
         require_count("num_heads", num_heads)
@@ -168,13 +173,19 @@ class Method(Learner):
             layer_type, widths, self.layer_options, activate_last, options["concat_layers"]
         )
 
-    def _name_own_modules(self) -> None:
-        """A checkpoint holds only the name of a user's module, which nothing imports."""
+    def _keep_arguments(self, calls: list[dict[str, Any]]) -> None:
+        """`calls` holds the arguments of each constructor, from this class's to the model's own.
+
+        A checkpoint holds only the name of a user's module, which nothing imports.
+        """
+        for name, value in self.hparams.items():
+            if checkpoint.names_a_module(value):
+                raise checkpoint.missing_module(name, value)
+        self.hparams.update(calls[0])  # Lightning would take a subclass's value of the same name.
+        self._arguments = Arguments.of(type(self).__init__, calls[-1], dict(self.hparams))
         for name, value in self.hparams.items():
             if isinstance(value, nn.Module):
-                self.hparams[name] = checkpoint.OWN_MODULE + type(value).__name__
-            elif checkpoint.names_a_module(value):
-                raise checkpoint.missing_module(name, value)
+                self.hparams[name] = checkpoint.name_of(value)
 
     def require_layers(self, name: str, layer_type: str, **widths: int) -> None:
         require_choice(name, layer_type, EncoderType if name == "encoder" else LayerType)
@@ -298,13 +309,8 @@ class Method(Learner):
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         """Eval mode in full precision with no gradients, then the earlier mode again."""
-        was_training = self.training
-        try:
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                self.eval()
-                yield
-        finally:
-            self.train(was_training)
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False), in_eval_mode(self):
+            yield
 
     def validation_step(self, *args: Any) -> None:
         """Nothing to do by batch: `LinearProbe` scores the whole data."""
@@ -323,14 +329,15 @@ class Method(Learner):
     # Checkpoints
 
     def on_save_checkpoint(self, saved: dict[str, Any]) -> None:
-        super().on_save_checkpoint(saved)
+        saved["hyper_parameters"] = self._arguments.stored(dict(self.hparams))
         datamodule = getattr(compat.attached_trainer(self), "datamodule", None)
-        saved[checkpoint.KEY].update(
+        saved.setdefault(checkpoint.KEY, {}).update(
             package_version=__version__,
             method=type(self).__name__,
             level=self.level,
             data={} if datamodule is None else datamodule.state_dict(),
         )
+        super().on_save_checkpoint(saved)
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
         super().on_load_checkpoint(saved)
@@ -375,10 +382,7 @@ def restore_method(saved: dict[str, Any], **modules: nn.Module) -> Method:
 
 def model_checkpoint(model: Method, data_state: dict[str, Any]) -> dict[str, Any]:
     """A checkpoint with the weights and the data's encoding, and no state of the training."""
-    saved: dict[str, Any] = {
-        "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
-        "hyper_parameters": dict(model.hparams),
-    }
+    saved: dict[str, Any] = {"state_dict": {k: v.cpu() for k, v in model.state_dict().items()}}
     model.on_save_checkpoint(saved)
     saved[checkpoint.KEY]["data"] = data_state
     return saved

@@ -183,6 +183,7 @@ class Learner(LightningModule):
             epoch_sums={name: float(total) for name, total in self._epoch_sums.items()},
             epoch_steps=self._epoch_steps,
         )
+        saved.update(checkpoint.without_numpy(saved))
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
         checkpoint.upgrade(saved, "The checkpoint")

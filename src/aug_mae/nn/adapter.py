@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,21 @@ from aug_mae.errors import InputError, first_line
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.rows import Features, to_dense
+
+_MISFITS = (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError)
+
+
+@contextmanager
+def in_eval_mode(module: nn.Module) -> Iterator[None]:
+    """Afterwards each part has its own mode again: a user may keep a frozen one in eval mode."""
+    modes = {part: part.training for part in module.modules()}
+    try:
+        module.eval()
+        yield
+    finally:
+        module.train(modes[module])
+        for part, mode in modes.items():
+            part.training = mode
 
 
 def run_network(network: nn.Module, x: Features, adjacency: Adjacency) -> Tensor:
@@ -42,24 +58,13 @@ def output_width(module: nn.Module, in_features: int, role: str) -> int:
     like = next(module.parameters(), torch.empty(0))
     x = torch.zeros(2, in_features, dtype=like.dtype, device=like.device)
     edges = {"edge_index": torch.tensor([[0, 1], [1, 0]], device=like.device)}
-    modes, errors = {part: part.training for part in module.modules()}, []
-    try:
-        for attributes in _possible_edge_attributes(module, x):
-            try:
-                with torch.no_grad():
-                    return _call(compat.uncompiled(module).eval(), x, edges | attributes).shape[1]
-            except (
-                AssertionError,
-                AttributeError,
-                IndexError,
-                RuntimeError,
-                TypeError,
-                ValueError,
-            ) as error:
-                errors.append(error)
-    finally:
-        for part, mode in modes.items():
-            part.training = mode
+    errors = []
+    for attributes in _possible_edge_attributes(module, x):
+        try:
+            with torch.no_grad(), in_eval_mode(module):
+                return _call(compat.uncompiled(module), x, edges | attributes).shape[1]
+        except _MISFITS as error:
+            errors.append(error)
     raise InputError(
         f"The {role} must take (x, edge_index) with {in_features} columns in x, and give a row for "
         f"each node. On a trial, {type(module).__name__} raised: {first_line(errors[0])}"

@@ -85,11 +85,12 @@ def training_files(saved: dict[str, Any]) -> Inputs:
 
 def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
     """A user's module must come from the options, since the checkpoint holds its name alone."""
-    given = config["model"].get("init_args", {})
+    given, stored = config["model"].get("init_args", {}), flatten(saved[KEY].get("config", {}))
     for name, value in saved["hyper_parameters"].items():
-        if checkpoint.names_a_module(value) and not isinstance(given.get(name), dict):
+        is_as_before = (f"model.{name}", given.get(name)) in stored.items()
+        is_given = is_as_before or isinstance(given.get(name), dict)
+        if checkpoint.names_a_module(value) and not is_given:
             raise checkpoint.missing_module(name, value)
-    stored = flatten(saved[KEY].get("config", {}))
     dataset = stored.get("data.dataset.class_path") or stored.get("data.dataset")
     options = config["data"].get("init_args", {})
     if dataset and not options.get("dataset") and options.get("name", "") in ("digits", None):
@@ -119,7 +120,8 @@ def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_traini
     sections = [name for name in ("model", "data") if name in stored]
     before = flatten({name: _defaults(config[name]["class_path"]) for name in sections})
     before |= flatten(stored)
-    before |= {f"model.{name}": value for name, value in saved["hyper_parameters"].items()}
+    options = saved["hyper_parameters"].items()
+    before |= {f"model.{k}": v for k, v in options if not checkpoint.names_a_module(v)}
     now = {k: v for k, v in now.items() if v is not None or k not in _MEASURED}
     before["model.class_path"] = saved[KEY]["method"]
     now["model.class_path"] = _bare(now["model.class_path"])

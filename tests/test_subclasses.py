@@ -1,0 +1,106 @@
+"""A researcher's own method classes and settings, and the checkpoints that they leave."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from lightning.pytorch import Callback
+from torch_geometric.nn import GraphSAGE
+
+from aug_mae import AlphaSchedule, AugMAE, AugMAEError, FineTune, NodeDataModule
+from aug_mae.callbacks.geometry import GeometryMonitor
+from support import assert_identical, pyg_graph, trainer
+
+SHORT = ["--trainer.max_epochs=1", "--probe.epochs=1", "--probe.baselines=false"]
+
+
+class FixesAnOption(AugMAE):
+    def __init__(self, in_features: int, **kwargs):
+        super().__init__(in_features, hidden_dim=8, **kwargs)
+
+
+class TakesNoOthers(AugMAE):
+    def __init__(self, in_features: int, width: int = 8):
+        super().__init__(in_features, hidden_dim=width)
+
+
+class BuildsItsEncoder(AugMAE):
+    def __init__(self, in_features: int, **kwargs):
+        super().__init__(in_features, encoder=GraphSAGE(in_features, 8, 1), **kwargs)
+
+
+class DoublesTheWidth(AugMAE):
+    def __init__(self, in_features: int, hidden_dim: int = 4, **kwargs):
+        super().__init__(in_features, hidden_dim=2 * hidden_dim, **kwargs)
+
+
+class PassesAllOn(AugMAE):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, hidden_dim=8, **kwargs)
+
+
+class TakesAPath(FixesAnOption):
+    def __init__(self, in_features: int, notes: Path = Path("notes.txt"), **kwargs):
+        super().__init__(in_features, **kwargs)
+
+
+class KeepsAnArray(Callback):
+    def state_dict(self):
+        return {"seen": np.arange(3)}
+
+
+CLASSES = [FixesAnOption, TakesNoOthers, BuildsItsEncoder, DoublesTheWidth, PassesAllOn, TakesAPath]
+
+
+def train_and_save(model, *callbacks, **data_options):
+    runner = trainer(1, *callbacks)
+    runner.fit(model, datamodule=NodeDataModule(dataset=pyg_graph(), **data_options))
+    runner.save_checkpoint("model.ckpt")
+    return model
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_a_subclass_loads_from_its_own_checkpoint(cls):
+    model = train_and_save(cls(16))
+    assert model.out_features == 8
+    assert_identical(cls.load_from_checkpoint("model.ckpt").state_dict(), model.state_dict())
+
+
+@pytest.mark.parametrize("cls", [BuildsItsEncoder, DoublesTheWidth, TakesAPath])
+def test_a_subclass_goes_through_the_commands(cli, cls):
+    printed = cli("fit", f"--model={__name__}.{cls.__name__}", *SHORT, "--run_dir=run")
+    assert cli("test", "--ckpt_path=run/checkpoints/last.ckpt").splitlines()[-1] in printed
+    cli("finetune", "--ckpt_path=run/checkpoints/last.ckpt", *SHORT, "--run_dir=tuned")
+    again = {"notes": Path("notes.txt")} if cls is TakesAPath else {}
+    assert type(FineTune.load("tuned/checkpoints/last.ckpt", **again).backbone) is cls
+
+
+def test_an_argument_that_is_no_plain_value_is_asked_for_again():
+    train_and_save(TakesAPath(16, notes=Path("other.txt")))
+    with pytest.raises(AugMAEError, match="pass it as `notes`"):
+        TakesAPath.load_from_checkpoint("model.ckpt")
+    assert TakesAPath.load_from_checkpoint("model.ckpt", notes=Path("other.txt")).out_features == 8
+
+
+def test_settings_from_a_numpy_grid_leave_a_checkpoint_that_loads():
+    model = AugMAE(np.int64(16), hidden_dim=np.arange(9)[8], lr=np.logspace(-3, -1, 3)[1])
+    train_and_save(model, AlphaSchedule(*np.linspace(0, 1, 2)), seed=np.int64(3))
+    assert torch.load("model.ckpt", weights_only=True)["hyper_parameters"]["lr"] == 0.01
+    assert_identical(AugMAE.load_from_checkpoint("model.ckpt").state_dict(), model.state_dict())
+
+
+def test_a_callback_that_spoils_the_checkpoint_is_reported_when_it_is_saved(cli, caplog):
+    own = f"--trainer.callbacks+={__name__}.KeepsAnArray"
+    cli("fit", "--model.hidden_dim=8", *SHORT, own, "--run_dir=run")
+    assert "numpy.ndarray, so aug-mae will not load it" in caplog.text
+    assert "more than plain values" in cli.error("test", "--ckpt_path=run/checkpoints/last.ckpt")
+
+
+@pytest.mark.filterwarnings("ignore:Found .* in eval mode")
+def test_a_part_that_is_kept_in_eval_mode_stays_so_after_a_measurement():
+    encoder = GraphSAGE(16, 8, 2, norm="batch_norm")
+    model, frozen = AugMAE(16, encoder=encoder), encoder.norms[0].eval().module
+    trainer(2, GeometryMonitor(1)).fit(model, datamodule=NodeDataModule(dataset=pyg_graph()))
+    assert frozen.num_batches_tracked == 0
+    assert encoder.training
