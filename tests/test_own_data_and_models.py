@@ -13,7 +13,16 @@ from torch import nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.datasets import KarateClub
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import GCN, GCNConv, GINEConv, GraphSAGE, Sequential
+from torch_geometric.nn import (
+    GCN,
+    AttentiveFP,
+    GCNConv,
+    GINEConv,
+    GPSConv,
+    GraphSAGE,
+    Sequential,
+    TransformerConv,
+)
 
 from aug_mae import (
     AugMAE,
@@ -194,6 +203,35 @@ def test_a_lone_checkpoint_imports_nothing_that_it_names(cli, value):
     torch.save(saved, "alone.ckpt")
     cli.error("test", "--ckpt_path=alone.ckpt")
     assert not Path("imported").exists()
+
+
+class AttendsWithinAGraph(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = GPSConv(16, GCNConv(16, 16), norm="graph_norm")
+
+    def forward(self, x, edge_index, batch):
+        return self.layer(x, edge_index, batch)
+
+
+@pytest.mark.parametrize("build", [AttendsWithinAGraph, lambda: GCN(16, 8, 2, norm="graph_norm")])
+def test_a_module_that_names_batch_keeps_the_graphs_apart(build):
+    graphs = [pyg_graph(nodes=9, seed=seed) for seed in range(3)]
+    model = AugMAE(16, encoder=build(), level="graph")
+    trainer(1).fit(model, DataLoader(graphs, batch_size=3))
+    alone = torch.stack([model.embed(graph).mean(0) for graph in graphs])
+    torch.testing.assert_close(model.embed(Batch.from_data_list(graphs)), alone)
+
+
+def test_a_module_that_cannot_serve_is_refused_with_the_reason():
+    with pytest.raises(AugMAEError, match="cached=False"):
+        AugMAE(16, encoder=GCN(16, 8, 2, cached=True))
+    with pytest.raises(AugMAEError, match="a row for each node"):
+        AugMAE(16, encoder=AttentiveFP(16, 8, 8, edge_dim=3, num_layers=1, num_timesteps=1))
+    with pytest.raises(AugMAEError, match="which has edge_attr of width 3"):
+        AugMAE(4, encoder=TransformerConv(4, 8)).embed(molecules()[0])
+    with pytest.raises(AugMAEError, match="which has no edge_attr"):
+        AugMAE(16, encoder=GINEConv(nn.Linear(16, 8), edge_dim=3)).embed(pyg_graph())
 
 
 def test_the_estimator_takes_a_module_and_leaves_it_untrained():

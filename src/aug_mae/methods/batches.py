@@ -48,8 +48,10 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
     graph.num_seeds = batch.to_dict().get("batch_size", graph.num_nodes)
     vars(graph)["hop_ends"] = batch.get("hop_ends")
     graph.num_graphs = count_graphs(batch) if pooled else 1
+    if batch.batch is not None:
+        graph.adjacency.graph_index = batch.batch.to(device)
     if pooled:
-        graph.batch = batch.batch.to(device)
+        graph.batch = graph.adjacency.graph_index
     vars(graph)["graph_index"] = graph.batch  # Its other name. A stored attribute cannot be None.
     return graph
 

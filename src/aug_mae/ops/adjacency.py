@@ -25,6 +25,7 @@ class Adjacency:
         gate: A factor for each entry, applied once the operators are normalised.
         needed: In a sample, how many of the first rows are wanted of the last layer, how many of
             the one before, and so on. The other layers give all rows.
+        graph_index: In a batch of several graphs, each node's.
     """
 
     pattern: Pattern
@@ -34,6 +35,7 @@ class Adjacency:
     full_degree: Tensor | None = None
     gate: Tensor | None = None
     needed: Sequence[int] = ()
+    graph_index: Tensor | None = None
 
     @classmethod
     def from_edges(
