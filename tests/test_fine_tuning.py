@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import r2_score
@@ -83,6 +84,23 @@ def test_finetune_reports_beside_the_probe_and_the_model_from_scratch(cli, recip
         cli("report", "tuned")
         assert "from scratch" in Path("tuned/report.html").read_text(encoding="utf-8")
         assert "never overwritten" in cli.error("finetune", f"--ckpt_path={LAST}", "--run_dir=run")
+
+
+def test_a_fine_tuned_checkpoint_labels_new_files_that_have_no_labels(cli):
+    files = [f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes")]
+    cli("embed", *files, "--label=workshop", "--epochs=2", "--run_dir=run", "--out=z.csv")
+    tuning = ["--trainer.max_epochs=5", "--run_dir=tuned", "--predictions=known.csv"]
+    cli("finetune", f"--ckpt_path={LAST}", *tuning)
+    pd.read_csv(EXAMPLES / "nodes.csv").drop(columns="workshop")[::-1].to_csv("v.csv", index=False)
+    new = ["--data.nodes=v.csv", "--predictions=new.csv"]
+    assert "aug-mae finetune" in cli.error("predict", f"--ckpt_path={LAST}", *new)
+    cli("predict", "--ckpt_path=tuned/checkpoints/last.ckpt", *new)
+
+    known, found = (pd.read_csv(name, index_col="id") for name in ("known.csv", "new.csv"))
+    pd.testing.assert_frame_equal(found[::-1], known, atol=1e-3)
+    names = FineTune.load("tuned/checkpoints/last.ckpt").class_names
+    assert set(found["prediction"]) <= set(names) == {"garden", "kitchen", "wood"}
+    assert not Path("tuned/embeddings.csv").exists()
 
 
 @pytest.mark.parametrize("mode", ["full", "sampled"])

@@ -13,6 +13,8 @@ class KeepBest(Callback):
         self._weights: dict[str, Any] | None = None
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.sanity_checking:  # It scores only the first batches.
+            return
         found = {k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith("val/")}
         if not self.scores or found[self.monitor] >= self.scores[self.monitor]:
             self.scores = found

@@ -10,7 +10,6 @@ from typing import Any
 from jsonargparse import Namespace
 from lightning.pytorch import seed_everything
 
-from aug_mae.answers.tables import prediction_table
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.checkpoint import read_checkpoint
 from aug_mae.errors import InputError
@@ -19,9 +18,10 @@ from aug_mae.io import guard
 from aug_mae.io.output import SIGNATURE, write_embeddings, write_table
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.base import load_weights
+from aug_mae.methods.fine_tune import FineTune, with_stored_head
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
-from aug_mae.run.fine_tuning import fine_tune, predict
+from aug_mae.run.fine_tuning import fine_tune, predictions
 from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning, train
 from aug_mae.summary import score_table
 
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
 _FINE_TUNING_EPOCHS = 100
+_SUFFIXES = {"out": guard.MATRIX_SUFFIXES, "predictions": guard.TABLE_SUFFIXES}
 
 
 def main(command: str, options: list[str]) -> None:
@@ -88,45 +89,46 @@ def fit(config: Namespace, then: list[str] | None = None) -> Run:
 
 
 def _fine_tune(config: Namespace) -> None:
-    if out := config.predictions and Path(config.predictions).expanduser():
-        saved = read_checkpoint(Path(config.ckpt_path).expanduser())
-        inputs = input_files(config) + resume.training_files(saved)
-        guard.require_suffix("predictions", out, guard.TABLE_SUFFIXES)
-        guard.require_outputs({"predictions": out}, inputs, config.run_dir and Path(config.run_dir))
+    outputs = _outputs(config, read_checkpoint(Path(config.ckpt_path).expanduser()))
     tuned = fine_tune(config)
     log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
-    if out:
-        graph, is_multilabel = tuned.data.graph, tuned.model.task == "multilabel"
-        values = predict(tuned)
-        write_table(
-            out, prediction_table(graph.examples(), values, graph.class_names, is_multilabel)
-        )
+    if outputs:
+        write_table(outputs["predictions"], predictions(tuned.model, tuned.data))
 
 
 def _apply(command: str, config: Namespace) -> None:
-    """Score a checkpoint, or write its embeddings."""
+    """Score a checkpoint, or write its embeddings or its labels."""
     saved = read_checkpoint(Path(config.ckpt_path).expanduser())
     resume.require_no_conflict(saved, plain(config), is_training=False)
-    out = _output_path(config, saved) if command == "predict" else None
+    outputs = _outputs(config, saved)
     run = assemble(config, saved=saved)
     load_weights(run.model, saved)
     run.parts.probe.take_untrained_from(saved)
     trainer = make_trainer(run.parts, [run.parts.probe], alone=True)
-    if out is None:
+    if not outputs:
         getattr(trainer, command)(run.model, datamodule=run.data, verbose=False)
         log.info(score_table(run.parts.probe.scores))
-    else:
+    if "predictions" in outputs:
+        tuned = with_stored_head(FineTune, run.model, saved).to(trainer.strategy.root_device)
+        write_table(outputs["predictions"], predictions(tuned, run.data))
+    if "out" in outputs:
         batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
         warn_if_collapsed(z := joined(batches))
-        write_embeddings(out, z.numpy(), run.data.graph.examples())
+        write_embeddings(outputs["out"], z.numpy(), run.data.graph.examples())
 
 
-def _output_path(config: Namespace, saved: dict[str, Any]) -> Path:
-    source = RunFolder.holding(Path(config.ckpt_path).expanduser())
-    folder = Path(config.run_dir or ("." if source is None else source.path))
-    out = Path(config.out or folder / "embeddings.csv").expanduser()
-    guard.require_suffix("out", out)
-    guard.require_outputs({"out": out}, input_files(config) + resume.training_files(saved))
-    if config.out is None:
-        guard.require_replaceable(out, SIGNATURE, "Name the output with `out`.")
-    return out
+def _outputs(config: Namespace, saved: dict[str, Any]) -> dict[str, Path]:
+    """The files to write, checked. With none named, `predict` writes the run's embeddings.csv."""
+    outputs = {name: Path(config[name]).expanduser() for name in _SUFFIXES if config.get(name)}
+    is_default = "out" in config and not outputs
+    if is_default:
+        source = RunFolder.holding(Path(config.ckpt_path).expanduser())
+        folder = Path(config.run_dir or ("." if source is None else source.path))
+        outputs["out"] = folder.expanduser() / "embeddings.csv"
+    for name, path in outputs.items():
+        guard.require_suffix(name, path, _SUFFIXES[name])
+    new_run = Path(config.run_dir) if config.run_dir and "finetune" in config else None
+    guard.require_outputs(outputs, input_files(config) + resume.training_files(saved), new_run)
+    if is_default:
+        guard.require_replaceable(outputs["out"], SIGNATURE, "Name the output with `out`.")
+    return outputs

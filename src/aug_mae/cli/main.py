@@ -25,7 +25,7 @@ commands:
   finetune   train a checkpoint further on labels
   validate   score a checkpoint on the validation split
   test       score a checkpoint on the test split
-  predict    write a checkpoint's embeddings
+  predict    write a checkpoint's embeddings, or a fine-tuned one's labels
   report     write an HTML page about one or more runs
   benchmark  run recipes over several seeds and tabulate the scores
 

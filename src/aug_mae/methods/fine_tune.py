@@ -39,9 +39,13 @@ class FineTune(Learner):
         gradient_clip: Largest gradient norm of an update, if any.
         target_center: A typical value of a regression's target.
         target_spread: Its typical deviation.
+
+    Attributes:
+        class_names: In a model that `load` gave, each output's class, if the labels had names.
     """
 
     reads_labels = True
+    class_names: list[str] | None = None
 
     def __init__(
         self,
@@ -78,11 +82,7 @@ class FineTune(Learner):
     def load(cls, path: str | Path, **modules: nn.Module) -> "FineTune":
         """The model that `aug-mae finetune` left in a checkpoint. `modules` are the user's own."""
         saved = checkpoint.read_checkpoint(Path(path).expanduser())
-        if "head" not in (ours := saved[checkpoint.KEY]):
-            raise InputError(f"{path} holds no head. Give the checkpoint of a fine-tuned run.")
-        model = cls(restore_method(saved, **modules), **ours["head_options"])
-        model.head.load_state_dict(ours["head"])
-        return model.eval()
+        return with_stored_head(cls, restore_method(saved, **modules), saved)
 
     def _metrics(self, part: str) -> MetricCollection:
         outputs, metrics = self.hparams["num_outputs"], dict[str, Any]()
@@ -153,6 +153,17 @@ class FineTune(Learner):
             return out, y
         mask = mask[: len(out)].to(out.device)
         return out[mask], y[mask]
+
+
+def with_stored_head(cls: type[FineTune], backbone: Method, saved: dict[str, Any]) -> FineTune:
+    if "head" not in (ours := saved[checkpoint.KEY]):
+        raise InputError(
+            "The checkpoint holds no head to predict labels with. Add one with aug-mae finetune."
+        )
+    model = cls(backbone, **ours["head_options"])
+    model.head.load_state_dict(ours["head"])
+    model.class_names = ours.get("class_names")
+    return model.eval()
 
 
 def _as_method(encoder: nn.Module) -> Method:

@@ -51,9 +51,9 @@ _PATHS = {
     "ckpt_path": "A checkpoint to resume, score or fine-tune.",
     "warm_start": "A checkpoint whose weights a new run starts from.",
     "out": "A .csv, .parquet or .npz file. By default the run's embeddings.csv.",
-    "predictions": "A .csv or .parquet file for every example's predicted label.",
+    "predictions": "A .csv or .parquet file for the labels that a fine-tuned model predicts.",
 }
-_COMMANDS_OF = {"warm_start": "fit", "out": "predict", "predictions": "finetune"}
+_COMMANDS_OF = {"warm_start": ["fit"], "out": ["predict"], "predictions": ["finetune", "predict"]}
 _SET_BY_THE_DATA = {"backbone", "num_outputs", "task", "target_center", "target_spread"}
 
 
@@ -93,7 +93,7 @@ def parser_of(command: str) -> LightningArgumentParser:
     if command == "finetune":
         parser.add_class_arguments(FineTune, "finetune", skip=_SET_BY_THE_DATA, instantiate=False)
     for name, text in _PATHS.items():
-        if _COMMANDS_OF.get(name, command) == command:
+        if command in _COMMANDS_OF.get(name, [command]):
             add(f"--{name}", type=str | None, help=text)
     add(
         "--format_version", type=int, default=run_folder.FORMAT_VERSION, help="The config's format."

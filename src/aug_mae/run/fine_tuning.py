@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from jsonargparse import Namespace
 
+from aug_mae.answers.tables import prediction_table
 from aug_mae.callbacks.best import KeepBest
 from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import BaseDataModule
@@ -64,6 +66,7 @@ def fine_tune(config: Namespace) -> FineTuned:
             "config": recorder.config,
             "head": head,
             "head_options": dict(model.hparams),
+            "class_names": model.class_names,
         }
         write_checkpoint(stored, recorder.folder.checkpoint)
         recorder.finish(run.model, run.data, scores)
@@ -75,6 +78,7 @@ def _train(
 ) -> tuple[FineTune, dict[str, float]]:
     with seeded(config.seed_everything):
         model = FineTune(backbone, **_task_of(run.data), **vars(config.finetune))
+    model.class_names = run.data.graph.class_names
     _drop_undefined_scores(model, run.data.graph)
     set_optimizer(model, config)
     best = KeepBest(
@@ -117,8 +121,9 @@ def _task_of(data: BaseDataModule) -> dict[str, Any]:
     return {"task": "regression", "num_outputs": 1, **scale}
 
 
-def predict(tuned: FineTuned) -> np.ndarray:
-    """Each example's probabilities, or its value in a regression."""
+def predictions(model: FineTune, data: BaseDataModule) -> pd.DataFrame:
+    """Each example's class and its probability, or its value in a regression."""
     with torch.no_grad():
-        batches = tuned.data.predict_dataloader()
-        return torch.cat([tuned.model.eval().predict_step(b).cpu() for b in batches]).numpy()
+        batches = [model.eval().predict_step(batch).cpu() for batch in data.predict_dataloader()]
+    values, is_multilabel = torch.cat(batches).numpy(), model.task == "multilabel"
+    return prediction_table(data.graph.examples(), values, model.class_names, is_multilabel)
