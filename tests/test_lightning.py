@@ -6,6 +6,7 @@ import os
 import sys
 import weakref
 from copy import deepcopy
+from datetime import timedelta
 from pathlib import Path
 from threading import Lock
 
@@ -89,6 +90,23 @@ def test_a_stock_model_checkpoint_resumes_bit_for_bit(limit, step):
 def test_a_score_that_is_monitored_and_never_logged_is_named(cli):
     stop = ["--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=val/acc"]
     assert "`val/accuracy`" in cli.error("fit", *QUICK, *stop)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--optimizer=Adam", "--optimizer.lr=-1"], "Invalid learning rate"),
+        (["--optimizer=SparseAdam"], "dense gradients"),
+    ],
+)
+def test_an_optimiser_that_cannot_work_gets_one_line(cli, options, cause):
+    assert cause in cli.error("fit", *QUICK, *options)
+
+
+def test_the_probe_follows_an_interval_of_time():
+    every_step = {"val_check_interval": timedelta(microseconds=1)}
+    fit(trainer(2, LinearProbe(epochs=2), watch := Watch(), **every_step))
+    assert list(watch.scores) == [0, 1]
 
 
 def test_an_epochs_mean_is_summed_at_full_precision():

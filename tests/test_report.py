@@ -99,3 +99,10 @@ def test_degenerate_embeddings_can_be_mapped(z):
     points = to_plane(z)
     assert points.shape == (len(z), 2)
     assert np.isfinite(points).all()
+
+
+def test_a_report_names_the_data_and_the_epochs_that_were_really_run(cli):
+    karate = "--data.dataset=torch_geometric.datasets.KarateClub"
+    cli("fit", karate, "--model.hidden_dim=8", *SHORT, "--trainer.max_steps=2", "--run_dir=run")
+    cli("report", "run")
+    assert "AugMAE on KarateClub, 2 epochs in" in Page("run/report.html").text

@@ -110,6 +110,12 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def data_name(options: dict[str, Any]) -> str:
+    """What to call the data of a flattened config. A `dataset` takes the place of `name`."""
+    own = options.get("data.dataset.class_path", "").rpartition(".")[2]
+    return own or options.get("data.name") or Path(options.get("data.edges") or "data").name
+
+
 def embedding_recipe(is_collection: bool, dim: int | None) -> dict[str, Any]:
     """The defaults for a user's own data, at the width `dim` if that is given."""
     recipe = read(ROOT / "embed" / ("graph.yaml" if is_collection else "node.yaml"))

@@ -6,6 +6,7 @@ from statistics import mean, stdev
 
 from aug_mae.benchmark.published import published_score
 from aug_mae.benchmark.records import Record
+from aug_mae.recipes import data_name
 from aug_mae.summary import METRICS
 
 _HEADER = (
@@ -55,7 +56,7 @@ def _row(records: list[Record]) -> list[str]:
         first["name"],
         mean_percent(records, f"val/{metric}"),
         mean_percent(records, f"test/{metric}", spread=True),
-        published_score(method, first["config"].get("data.name", "")),
+        published_score(method, data_name(first["config"])),
         mean_percent(records, f"test/untrained_{metric}"),
         mean_percent(records, f"test/raw_{metric}"),
         str(len(records)),

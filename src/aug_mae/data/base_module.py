@@ -317,7 +317,8 @@ def _is_validation_wanted(trainer: Any) -> bool:
     """Probing is slow, so it runs only at an interval that was set, or if its score is watched."""
     watchers = [*trainer.callbacks, *(config.scheduler for config in trainer.lr_scheduler_configs)]
     is_watched = any(str(getattr(w, "monitor", "")).startswith("val/") for w in watchers)
-    is_set = trainer.check_val_every_n_epoch != 1 or trainer.val_check_interval != 1
+    interval = getattr(trainer, "val_check_interval", None)  # Absent if it is a length of time.
+    is_set = trainer.check_val_every_n_epoch != 1 or interval != 1
     return is_watched or is_set or _probing_interval(trainer) > 0
 
 

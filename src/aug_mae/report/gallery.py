@@ -23,6 +23,8 @@ CURVES = {
     "mask/alpha": "alpha: the generator's share",
     "val/accuracy": "validation accuracy",
     "val/micro_f1": "validation micro-F1",
+    "val/r2": "validation R²",
+    "val/link_auc": "validation link AUC",
     "embed/uniformity": "uniformity (lower is more even)",
     "embed/neighbor_alignment": "neighbour alignment (lower is closer)",
     "embed/label_alignment": "same-label alignment (lower is closer)",

@@ -9,6 +9,7 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from aug_mae import __version__
+from aug_mae.recipes import data_name
 from aug_mae.report.explorer import map_data
 from aug_mae.report.finished_run import FinishedRun
 from aug_mae.report.gallery import CURVES, Exhibit
@@ -46,9 +47,10 @@ def _sources(runs: Sequence[FinishedRun]) -> dict[str, str]:
 
 def _summary(run: FinishedRun) -> str:
     method = str(run.config.get("model.class_path")).rpartition(".")[2]
-    data = run.config.get("data.name") or Path(run.config.get("data.edges") or "data").name
-    epochs, seconds = run.config.get("trainer.max_epochs"), run.results.get("train/seconds", 0)
-    return f"{method} on {data}, {epochs} epochs in {seconds:,.0f} s"
+    epochs = run.curve("train/loss")[0].max(initial=-1) + 1
+    seconds = run.results.get("train/seconds", 0)
+    length = f"{epochs:.0f} epochs in " * bool(epochs) + f"{seconds:,.0f} s"
+    return f"{method} on {data_name(run.config)}, {length}"
 
 
 def _scores(runs: Sequence[FinishedRun]) -> dict[str, list[tuple[str, list[str]]]]:

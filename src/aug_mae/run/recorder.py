@@ -17,7 +17,7 @@ from aug_mae.inference.embedding import on_rank_zero
 from aug_mae.inference.snapshot import take_snapshot
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
-from aug_mae.recipes import flatten
+from aug_mae.recipes import data_name, flatten
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import input_files, plain
 from aug_mae.run.metrics_file import MetricsFile
@@ -107,9 +107,7 @@ class RunRecorder(Callback):
 def _new_path(config: dict[str, Any]) -> Path:
     """Named after the data, and after the job under SLURM, so that a requeued one finds it."""
     options, job = flatten(config), launchers.slurm_job()
-    name = options.get("data.dataset.class_path", "").rpartition(".")[2]
-    name = name or options.get("data.name") or Path(options.get("data.edges") or "run").stem
-    stamp = time.strftime("%Y%m%d-%H%M%S")
+    name, stamp = Path(data_name(options)).stem, time.strftime("%Y%m%d-%H%M%S")
     if job is not None:  # One job may hold several runs, which differ in their options.
         stamp = f"job{job}-{zlib.crc32(repr(config).encode()):08x}"
     return Path(options["trainer.default_root_dir"] or "runs", f"{name.lower()}-{stamp}")

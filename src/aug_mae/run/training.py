@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError, first_line, require_count
+from aug_mae.errors import InputError, first_line, is_out_of_memory, require_count
 from aug_mae.inference.embedding import embed_together, embeddings, warn_if_collapsed
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
@@ -34,6 +35,8 @@ from aug_mae.run.recorder import RunRecorder
 from aug_mae.seeding import RandomState
 
 _NO_FOLDER = Path(__file__).parent / "nothing-is-written-here"  # So it holds no hpc_ckpt either.
+_TORCH_OPTIM = Path(torch.optim.__file__).parent
+_WRONG_OPTION = re.compile("`val_check_interval`|Early stopping conditioned on")
 
 
 @dataclass
@@ -92,11 +95,14 @@ def fit_on(
     """Some of the Trainer's options turn out to be wrong only once it has seen the data."""
     try:
         trainer.fit(model, datamodule=data, ckpt_path=checkpoint)
-    except (MisconfigurationException, ValueError, RuntimeError) as error:
-        is_option = re.search("`val_check_interval`|Early stopping conditioned on", str(error))
-        if not is_option and not isinstance(error, MisconfigurationException):
-            raise
-        raise InputError(f"A trainer option is wrong: {' '.join(str(error).split())}") from error
+    except (MisconfigurationException, ValueError, RuntimeError, TypeError) as error:
+        text, origin = " ".join(str(error).split()), extract_tb(error.__traceback__)[-1].filename
+        if Path(origin).parent == _TORCH_OPTIM and not is_out_of_memory(error):
+            fix = "Choose another, or other options."
+            raise InputError(f"The optimiser or its scheduler failed: {text}. {fix}") from error
+        if isinstance(error, MisconfigurationException) or _WRONG_OPTION.search(text):
+            raise InputError(f"A trainer option is wrong: {text}") from error
+        raise
 
 
 def assemble(
