@@ -74,15 +74,16 @@ def test_early_stopping_and_model_checkpoint_follow_the_probe(interval, is_set_o
     assert found["val/accuracy"] == pytest.approx(max(watch.scores.values()))
 
 
+@pytest.mark.parametrize("method", [AugMAE, BGRL])
 @pytest.mark.parametrize("limit", [{"max_steps": 12}, {}])
-@pytest.mark.parametrize("step", [3, 4])  # In an epoch, and at its end.
-def test_a_stock_model_checkpoint_resumes_bit_for_bit(limit, step):
-    every = {"every_n_train_steps": 3} if step == 3 else {"save_on_train_epoch_end": True}
-    saver = ModelCheckpoint("saved", "{step}", save_top_k=-1, **every)
-    whole = BGRL(16, hidden_dim=8)
+@pytest.mark.parametrize(("every", "step"), [(2, 2), (2, 4), (None, 4)])  # An epoch has 4 steps.
+def test_a_stock_model_checkpoint_resumes_bit_for_bit(method, limit, every, step):
+    saver = ModelCheckpoint(
+        "saved", "{step}", save_top_k=-1, every_n_train_steps=every, save_on_train_epoch_end=True
+    )
+    whole, resumed = (method(16, hidden_dim=8) for _ in range(2))
     fit(trainer(3, saver, enable_checkpointing=True, **limit), whole, **SAMPLED)
     data = NodeDataModule(dataset=pyg_graph(noise=4.0), **SAMPLED)
-    resumed = BGRL(16, hidden_dim=8)
     trainer(3, **limit).fit(resumed, datamodule=data, ckpt_path=f"saved/step={step}.ckpt")
     assert_identical(resumed.state_dict(), whole.state_dict())
 

@@ -12,7 +12,7 @@ import yaml
 from torch import nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.datasets import KarateClub
-from torch_geometric.loader import DataLoader
+from torch_geometric.loader import DataLoader, RandomNodeLoader
 from torch_geometric.nn import (
     GCN,
     AttentiveFP,
@@ -203,6 +203,12 @@ def test_a_lone_checkpoint_imports_nothing_that_it_names(cli, value):
     torch.save(saved, "alone.ckpt")
     cli.error("test", "--ckpt_path=alone.ckpt")
     assert not Path("imported").exists()
+
+
+def test_a_model_from_one_of_pygs_samplers_gives_a_row_for_each_node():
+    data, model, runner = pyg_graph(), AugMAE(16, hidden_dim=8), trainer(1)
+    runner.fit(model, RandomNodeLoader(data, num_parts=3))
+    assert runner.predict(model, DataLoader([data]))[0].shape == (120, 8)
 
 
 class AttendsWithinAGraph(nn.Module):

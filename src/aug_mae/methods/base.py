@@ -361,6 +361,8 @@ class Method(Learner):
 
 
 def _is_one_graph(dataset: Any) -> bool:
+    if isinstance(dataset, range):  # PyG's samplers go through the numbers of nodes or parts.
+        return True
     return hasattr(dataset, "__len__") and len(dataset) == 1 and dataset[0].batch is None
 
 

@@ -13,7 +13,7 @@ _READ = ("x", "edge_index", "edge_weight", "edge_attr", "full_degree")
 def require_features(batch: Data, in_features: int) -> None:
     if not isinstance(batch, Data) or batch.x is None or batch.edge_index is None:
         raise InputError(
-            "A batch must be a PyG Data or Batch with x and edge_index. "
+            "A batch must be a PyG Data or Batch with x and edge_index, as PyG's DataLoader gives. "
             "GraphEmbedder takes other kinds of graph, and builds features where there are none."
         )
     if batch.x.shape[1:] != (in_features,):

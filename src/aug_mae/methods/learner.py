@@ -138,6 +138,10 @@ class Learner(LightningModule):
                 config.scheduler.refit()
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
+        if batch_idx == 0 and self._epoch_steps:  # Resumed at a last step, with no epoch's end.
+            self._epoch_sums, self._epoch_steps = {}, 0
+            if self.current_epoch:
+                self._step_schedulers("epoch")
         self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
         position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
         self._before_step = seeded(*position, device=self.device)
