@@ -69,6 +69,13 @@ def test_an_id_is_asked_for_as_the_table_had_it(name):
     assert fitted.similar(name(EDGES.iloc[0, 0]), top=2)["source"].tolist() == [own] * 2
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_time_as_an_id_is_found_in_any_unit(unit):
+    fitted = embedder().fit(EDGES.astype("datetime64[s]").astype(f"datetime64[{unit}]"))
+    found = fitted.similar(pd.Timestamp(int(EDGES.iloc[0, 0]), unit="s"), top=1)
+    assert found["source"].tolist() == [fitted.ids_[0]]
+
+
 def test_a_tuple_is_one_id_if_the_graph_has_it_and_else_several():
     grid = embedder().fit(nx.grid_2d_graph(4, 4))
     assert grid.similar((1, 2), top=1)["source"].tolist() == [(1, 2)]

@@ -1,7 +1,8 @@
 """Answers as DataFrames, under the user's own ids and in their order."""
 
 from collections.abc import Iterable
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,7 @@ def find_rows(examples: Examples, wanted: Any) -> np.ndarray | None:
             return own
         if kinds is not None and isinstance(item, tuple) and len(item) == 2:
             return [row for row in rows_of(item[1]) if kinds[row] == item[0]]
-        is_plain = isinstance(item, float | bytes | date)  # As a table's cell, it became text.
-        return rows.get(as_text(pa.chunked_array([[item]]))[0].as_py(), []) if is_plain else []
+        return next((rows[text] for text in _texts_of(item) if text in rows), [])
 
     is_one = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
     is_one = is_one or (isinstance(wanted, tuple) and bool(rows_of(wanted)))
@@ -38,6 +38,17 @@ def find_rows(examples: Examples, wanted: Any) -> np.ndarray | None:
             raise InputError(f"The graph has no id {item!r}. Its first is {ids[0]!r}.")
         found += own
     return np.array(found, int)
+
+
+def _texts_of(item: Any) -> list[str]:
+    """What it may have become as a table's cell. A time has as many decimals as its unit."""
+    if not isinstance(item, float | bytes | date):
+        return []
+    cells = [pa.chunked_array([[item]])]
+    for unit in ("s", "ms", "ns") if isinstance(item, datetime) else ():
+        with suppress(pa.ArrowInvalid):  # The unit cannot hold it.
+            cells.append(cells[0].cast(pa.timestamp(unit, cells[0].type.tz)))
+    return [as_text(cell)[0].as_py() for cell in cells]
 
 
 def pair_table(
