@@ -372,10 +372,15 @@ def test_constant_features_fall_back_to_structure(caplog):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on addresses")
 def test_a_small_archive_of_short_rows_is_refused_under_a_memory_cap():
     Path("edges.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**20) * 80)
-    command = "ulimit -v 5500000; exec $0 -m aug_mae embed --edges edges.csv.gz --out z.csv"
-    done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
+    program = """
+import resource, psutil, aug_mae.cli.fit
+cap = psutil.Process().memory_info().vms + 3 * 2**30
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+from aug_mae.cli.main import main
+main(["embed", "--edges=edges.csv.gz", "--out=z.csv"])"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 1
-    assert "Reading edges.csv.gz needs about" in done.stderr
+    assert "edges.csv.gz needs about" in done.stderr
 
 
 MATRIX = (INPUTS / "matrix-named.csv").read_text()

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from aug_mae.errors import InputError
 
 MAX_TABLE_BYTES = 2**30
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_LIBRARY_SPACE = 2**31  # The addresses that torch and Arrow take before any data is read.
 
 
 def total_bytes(device: Any = None) -> int:
@@ -28,8 +28,14 @@ def total_bytes(device: Any = None) -> int:
             total = min(total, int(Path(file).read_text()))
     if hasattr(psutil, "RLIMIT_AS"):  # As `ulimit -v` and some clusters set it.
         limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
-        total = total if limit == psutil.RLIM_INFINITY else min(total, limit - _LIBRARY_SPACE)
+        total = total if limit == psutil.RLIM_INFINITY else min(total, limit - _library_space())
     return max(total, 0)
+
+
+@cache
+def _library_space() -> int:
+    """The addresses taken before any data is read: 2 GiB, or 5 with torch's CUDA build."""
+    return max(2**31, psutil.Process().memory_info().vms)
 
 
 def gigabytes(size: float) -> str:

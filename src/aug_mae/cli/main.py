@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
@@ -40,6 +41,7 @@ def main(args: Sequence[str] | None = None) -> None:
     logger = logging.getLogger("aug_mae")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG calls it on import.
     try:
         _dispatch(args)
     except AugMAEError as error:

@@ -1,5 +1,6 @@
 """How any of our models trains: optimisers, schedules, seeds and logged values."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -141,7 +142,8 @@ class Learner(LightningModule):
         if batch_idx == 0 and self._epoch_steps:  # Resumed at a last step, with no epoch's end.
             self._epoch_sums, self._epoch_steps = {}, 0
             if self.current_epoch:
-                self._step_schedulers("epoch")
+                with warnings.catch_warnings(action="ignore"):  # That no update has come before.
+                    self._step_schedulers("epoch")
         self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
         position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
         self._before_step = seeded(*position, device=self.device)
