@@ -10,6 +10,7 @@ from torch_geometric.nn import GraphSAGE
 
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, FineTune, NodeDataModule
 from aug_mae.callbacks.geometry import GeometryMonitor
+from aug_mae.methods import Method
 from support import assert_identical, pyg_graph, trainer
 
 SHORT = ["--trainer.max_epochs=1", "--probe.epochs=1", "--probe.baselines=false"]
@@ -104,3 +105,36 @@ def test_a_part_that_is_kept_in_eval_mode_stays_so_after_a_measurement():
     trainer(2, GeometryMonitor(1)).fit(model, datamodule=NodeDataModule(dataset=pyg_graph()))
     assert frozen.num_batches_tracked == 0
     assert encoder.training
+
+
+def test_an_overridden_encode_also_counts_on_a_large_graph(monkeypatch):
+    class Bounded(FixesAnOption):
+        def encode(self, x, adjacency):
+            return super().encode(x, adjacency).tanh()
+
+    model, data = Bounded(16).eval(), pyg_graph()
+    monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 0)
+    torch.testing.assert_close(model.embed(data), model.encoder(data.x, data.edge_index).tanh())
+
+
+def test_a_users_validation_step_gets_the_data_with_its_masks():
+    class Counts(FixesAnOption):
+        def validation_step(self, batch, batch_idx):
+            self.log("val/nodes", float(len(self(batch)[batch.val_mask])), batch_size=1)
+
+    runner = trainer(2, check_val_every_n_epoch=2)
+    runner.fit(Counts(16), datamodule=NodeDataModule(dataset=(data := pyg_graph())))
+    assert runner.callback_metrics["val/nodes"] == data.val_mask.sum()
+
+
+@pytest.mark.parametrize("is_automatic", [False, True])
+def test_a_training_step_that_only_returns_its_loss_learns_or_is_told_why_not(caplog, is_automatic):
+    class Returns(Method):
+        def training_step(self, batch, batch_idx):
+            return self(batch).square().mean()
+
+    model = Returns(16, hidden_dim=8)
+    model.automatic_optimization = is_automatic
+    train_and_save(model)
+    assert model.global_step == is_automatic
+    assert ("nothing is learned" in caplog.text) != is_automatic

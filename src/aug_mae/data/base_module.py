@@ -261,6 +261,8 @@ class BaseDataModule(LightningDataModule):
     def _scoring_batches(self, part: int) -> Iterable[Data]:
         if self._is_supervised:
             return self.whole_batches(self.graph, _examples_in(self.graph, part))
+        if getattr(self.trainer and self.trainer.lightning_module, "scores_batches", False):
+            return self.whole_batches(self.graph)
         return OneBatch(Data())  # The probe reads the graph itself, and only needs to be called.
 
     @property

@@ -20,7 +20,7 @@ from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
 from aug_mae.methods.arguments import Arguments
 from aug_mae.methods.batches import count_graphs, has_node_labels, prepare, require_features
-from aug_mae.methods.learner import Learner
+from aug_mae.methods.learner import Learner, is_overridden
 from aug_mae.nn.adapter import in_eval_mode, output_width, run_network
 from aug_mae.nn.hops import Aggregation, HopStack
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
@@ -298,7 +298,9 @@ class Method(Learner):
     def embeds_by_layer(self, batch: Data) -> bool:
         is_large = len(batch.x) * self.out_features > BLOCK_VALUES
         is_whole_graph = "batch_size" not in batch and not self.pools(batch)
-        return is_large and is_whole_graph and getattr(self.encoder, "is_layerwise", False)
+        is_layerwise = getattr(self.encoder, "is_layerwise", False)
+        is_layerwise &= not is_overridden(self, "forward", "prepare", "encode", "readout")
+        return is_large and is_whole_graph and is_layerwise
 
     def _rescale(self, z: Tensor, in_place: bool = False) -> Tensor:
         if self.embedding_length is None:
@@ -311,6 +313,11 @@ class Method(Learner):
         """Eval mode in full precision with no gradients, then the earlier mode again."""
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False), in_eval_mode(self):
             yield
+
+    @property
+    def scores_batches(self) -> bool:
+        """Whether the DataModule must hand the data to a user's own steps."""
+        return is_overridden(self, "validation_step", "test_step")
 
     def validation_step(self, *args: Any) -> None:
         """Nothing to do by batch: `LinearProbe` scores the whole data."""

@@ -1,5 +1,6 @@
 """How any of our models trains: optimisers, schedules, seeds and logged values."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -19,6 +20,8 @@ from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_setting
 from aug_mae.ops.dense import encourage_heap_reuse
 from aug_mae.seeding import RandomState, seeded
 
+log = logging.getLogger(__name__)
+
 STEP_PREFIX = "step/"
 
 
@@ -37,8 +40,7 @@ class Learner(LightningModule):
         self.make_scheduler: Callable[[Optimizer], LRScheduler] | None = None
         self.seed = 0
         # A user's class that writes its own step calls `descend` itself.
-        steps = (type(self).training_step, type(self).descend)
-        self.automatic_optimization = all(s.__module__.startswith("aug_mae.") for s in steps)
+        self.automatic_optimization = not is_overridden(self, "training_step", "descend")
         self._before_step: RandomState | None = None
         self._epoch_sums: dict[str, Tensor] = {}
         self._epoch_steps, self._epoch_lr = 0, 0.0
@@ -157,6 +159,16 @@ class Learner(LightningModule):
         if self._before_step is not None:  # A subclass may have replaced the hook that seeds.
             self._before_step.restore()
         self._step_schedulers("step")
+        if outputs and not self.automatic_optimization and batch_idx == self.current_epoch == 0:
+            self._warn_if_nothing_learns()
+
+    def _warn_if_nothing_learns(self) -> None:
+        has_gradients = any(parameter.grad is not None for parameter in self.parameters())
+        if not (self.global_step or has_gradients or any(o.state for o in self.trainer.optimizers)):
+            log.warning(
+                "Your training_step returned a loss and took no step, so nothing is learned. "
+                "Define `loss` in its place, or set self.automatic_optimization = True."
+            )
 
     def on_train_epoch_end(self) -> None:
         means = {name: total / self._epoch_steps for name, total in self._epoch_sums.items()}
@@ -198,6 +210,12 @@ class Learner(LightningModule):
         ours = saved[checkpoint.KEY]
         self.seed, self._epoch_steps = ours["seed"], ours["epoch_steps"]
         self._epoch_sums = {name: torch.tensor(total) for name, total in ours["epoch_sums"].items()}
+
+
+def is_overridden(model: Learner, *methods: str) -> bool:
+    """Whether a user's class has its own version of any of the methods."""
+    modules = (getattr(type(model), name).__module__ for name in methods)
+    return not all(module.startswith("aug_mae.") for module in modules)
 
 
 def _monitor_of(scheduler: ReduceLROnPlateau) -> str:
