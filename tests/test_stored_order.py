@@ -84,3 +84,11 @@ def test_relations_are_found_in_any_order_and_may_be_empty():
     assert model.transform(shop(buys=0, views=50)).shape == z.shape
     with pytest.raises(AugMAEError, match="'user buys item', 'user returns item'"):
         model.transform(shop(views=50, returns=10))
+
+
+@pytest.mark.parametrize("factor", [1, 1.02, 1000, 0.001])
+def test_a_column_in_another_unit_gets_a_warning(caplog, factor):
+    nodes = FRAME.assign(height=1.7 + 0.1 * FRAME["a"])
+    model, _ = stored(EDGES, nodes)
+    model.transform(EDGES, features=nodes.assign(height=nodes["height"] * factor))
+    assert ("'height' lies far" in caplog.text) == (factor in (1000, 0.001))

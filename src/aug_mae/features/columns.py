@@ -122,6 +122,12 @@ class ColumnSchema:
                 log.info(
                     "Missing numbers, imputed as the mean (or 0 if sparse): %s.", f"{missing:,}"
                 )
+            if strays := np.array(self.numbers)[self.scaling.strays(values)].tolist():
+                log.warning(
+                    "In %s, %s lies far from what the model was trained on. Check the unit.",
+                    table.origin,
+                    listed(strays),
+                )
             blocks.append(self.scaling(values))
         for name, known in self.categories.items():
             cells, texts = factorise_spellings(table.text(places[name]))

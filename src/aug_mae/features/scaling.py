@@ -11,6 +11,7 @@ from aug_mae.memory import new_table
 
 _BLOCK_VALUES, _FITTED_ROWS = 2**22, 200_000
 _LONG_TAIL_SKEW, _LIMIT = 2.0, 8.0
+_FEWEST_COMPARED, _COMPARED_ROWS = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Scaling:
     def is_centred(self) -> np.ndarray:
         settings = np.array([self.typical, self.center, self.spread])
         return (settings[0] == 0) | (settings[1] != 0) | (settings[2] != 1)
+
+    def strays(self, matrix: np.ndarray) -> np.ndarray:
+        """The centred columns that lie far off, or in a narrow band to one side: another unit's."""
+        sample = matrix[sample_rows(len(matrix), _COMPARED_ROWS)]
+        scaled = np.ma.array(as_dense(self(sample)), mask=np.isnan(sample))
+        offset, spread = np.abs(scaled.mean(0)), scaled.std(0)
+        is_far = (offset > 3) | ((offset > 0.3) & (spread > 1e-6) & (spread < 0.02))
+        return is_far.filled(False) & self.is_centred & (scaled.count(0) >= _FEWEST_COMPARED)
 
     def __call__(self, matrix: Matrix) -> Matrix:
         """Dense if most columns are centred, and else sparse."""
