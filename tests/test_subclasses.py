@@ -11,7 +11,7 @@ from torch_geometric.nn import GraphSAGE
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, FineTune, NodeDataModule
 from aug_mae.callbacks.geometry import GeometryMonitor
 from aug_mae.methods import Method
-from support import assert_identical, pyg_graph, trainer
+from support import EXAMPLES, assert_identical, pyg_graph, trainer
 
 SHORT = ["--trainer.max_epochs=1", "--probe.epochs=1", "--probe.baselines=false"]
 
@@ -138,3 +138,20 @@ def test_a_training_step_that_only_returns_its_loss_learns_or_is_told_why_not(ca
     train_and_save(model)
     assert model.global_step == is_automatic
     assert ("nothing is learned" in caplog.text) != is_automatic
+
+
+def test_embed_says_early_what_another_model_cannot_do_and_which_command_can(cli):
+    files = [f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes")]
+    Path("dgi.yaml").write_text("model: {class_path: DGI}")
+    refusal = cli.error("embed", *files, "--config=dgi.yaml", "--errors", "--out=z.csv")
+    assert "Leave out --errors" in refusal
+    assert not Path("runs").exists()
+
+    sizes = "{in_channels: -1, out_channels: 8}"
+    layer = f"{{class_path: torch_geometric.nn.SAGEConv, init_args: {sizes}}}"
+    Path("own.yaml").write_text(f"model: {{init_args: {{encoder: {layer}}}}}")
+    cli("embed", *files, "--config=own.yaml", "--epochs=1", "--run_dir=run", "--out=z.csv")
+    last = "run/checkpoints/last.ckpt"
+    assert "aug-mae predict" in cli.error("embed", *files, f"--checkpoint={last}", "--out=b.csv")
+    cli("predict", f"--ckpt_path={last}", *(f"--data.{file[2:]}" for file in files), "--out=b.csv")
+    assert Path("b.csv").read_text() == Path("z.csv").read_text()

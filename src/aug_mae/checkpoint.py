@@ -22,6 +22,10 @@ FORMAT_VERSION = 2
 OWN_MODULE = "own module: "  # Stands in a hyperparameter, before the name of a user's class.
 
 
+class MissingCodeError(InputError):
+    """The model needs a user's class or module, of which a checkpoint has only the name."""
+
+
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
     # Through memory, because torch reports a full disk as an error of its zip writer.
     buffer = io.BytesIO()
@@ -127,7 +131,7 @@ def names_a_module(value: Any) -> bool:
 
 
 def missing_module(option: str, stored: str) -> InputError:
-    return InputError(
+    return MissingCodeError(
         f"The checkpoint's {option} is a {stored.removeprefix(OWN_MODULE)}, and a checkpoint holds "
         f"no code. Build one of the same shape, and pass it as `{option}`."
     )

@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from aug_mae import recipes
@@ -171,11 +172,15 @@ def _train(
     given = {flag: value for flag, value in flags.items() if value is not None}
 
     from aug_mae.cli.fit import fit, read_options
+    from aug_mae.inference.oddness import require_decoder
     from aug_mae.run.resume import stored_options
 
     if options.warm_start is not None:
         recipe |= stored_options(Path(options.warm_start).expanduser(), ("model",))
-    run = fit(read_options("fit", [recipe, *overlays, given]), ["--out", str(options.out)])
+    config = read_options("fit", [recipe, *overlays, given])
+    if options.errors and isinstance(method := resolve_name(config.model.class_path), type):
+        require_decoder(method)
+    run = fit(config, ["--out", str(options.out)])
     if not run.trainer.is_global_zero:
         raise SystemExit(0)
     return run.model, run.data
@@ -185,7 +190,7 @@ def _restore(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     from aug_mae.callbacks.probe import LinearProbe
-    from aug_mae.checkpoint import KEY, read_checkpoint
+    from aug_mae.checkpoint import KEY, MissingCodeError, read_checkpoint
     from aug_mae.data.file_module import FileDataModule
     from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
     from aug_mae.methods.base import restore_method
@@ -194,7 +199,13 @@ def _restore(
 
     saved = read_checkpoint(options.checkpoint.expanduser())
     guard.require_outputs(_outputs(options), training_files(saved))
-    model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
+    try:
+        model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
+    except MissingCodeError as error:
+        raise InputError(
+            f"{options.checkpoint} needs code of your own, which --checkpoint never imports. Use "
+            "aug-mae predict with --ckpt_path, --data.edges and --data.nodes."
+        ) from error
     seed = {} if options.seed is None else {"seed": options.seed}
     data.load_state_dict(saved[KEY]["data"] | seed)
     if data.schema and (option := data.schema.overruled(data.directed, data.structure)):

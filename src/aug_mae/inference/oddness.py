@@ -21,10 +21,15 @@ class Oddness(NamedTuple):
     columns: np.ndarray | None = None
 
 
+def require_decoder(method: type) -> None:
+    if not issubclass(method, AugMAE):
+        raise InputError(f"{method.__name__} rebuilds no features. Leave out `errors`.")
+
+
 def oddness(model: Method, data: BaseDataModule) -> Oddness:
     """A graph's error is the mean of its nodes'."""
-    if not isinstance(model, AugMAE):
-        raise InputError(f"{type(model).__name__} rebuilds no features, so it has no such error.")
+    require_decoder(type(model))
+    assert isinstance(model, AugMAE)
     graph, schema, columns = data.graph.to_data(), data.schema, None
     batches = data.step_sized_batches(graph)
     if schema is None or schema.enrichment is None or schema.enrichment.features is None:

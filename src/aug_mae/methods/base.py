@@ -384,7 +384,7 @@ def restore_method(saved: dict[str, Any], **modules: nn.Module) -> Method:
             load_weights(model, saved)
             return model.eval()
         candidates.extend(candidate.__subclasses__())
-    raise InputError(
+    raise checkpoint.MissingCodeError(
         f"The checkpoint holds the method {name}. Import that class before loading it."
     )
 

@@ -87,7 +87,7 @@ class WandbRun(Callback):
         }
         self._run.log(media | {TABLE_KEY: wandb.Table(*_embedding_table(run))})
         self._run.summary.update({k: v for k, v in run.results.items() if "/" in k})
-        if self.log_checkpoint:
+        if self.log_checkpoint and folder.checkpoint.exists():
             self._run.log_artifact(folder.checkpoint, name=f"model-{self._run.id}", type="model")
         self._close(0)
 
