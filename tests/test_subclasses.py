@@ -77,6 +77,10 @@ def test_a_subclass_goes_through_the_commands(cli, cls):
     assert type(FineTune.load("tuned/checkpoints/last.ckpt", **again).backbone) is cls
 
 
+def test_a_subclass_that_changes_a_width_has_the_shapes_that_format_1_stored():
+    assert DoublesTheWidth(16).bridge.weight.shape == (8, 4)
+
+
 def test_an_argument_that_is_no_plain_value_is_asked_for_again():
     train_and_save(TakesAPath(16, notes=Path("other.txt")))
     with pytest.raises(AugMAEError, match="pass it as `notes`"):

@@ -122,7 +122,10 @@ class AugMAE(Method):
 
         is_built_in = isinstance(self.encoder, Stack)
         layer_type: Any = self.hparams["encoder"] if type(self.encoder) is Stack else "gcn"
-        width = self.hparams["hidden_dim"] if is_built_in else self.out_features
+        # Where a subclass changes a size on its way here, stored models have the unchanged one.
+        given = {k: v for k, v in self._arguments.replaced.items() if isinstance(v, int) and v > 0}
+        width, depth = (given.get(k, self.hparams[k]) for k in ("hidden_dim", "num_layers"))
+        width = width if is_built_in else self.out_features
         self.token = nn.Parameter(torch.zeros(1, in_features))
         is_direct = decoder == "linear"  # A bridge would only be one more linear map.
         self.bridge = nn.Identity() if is_direct else Linear(self.out_features, width, bias=False)
@@ -144,10 +147,7 @@ class AugMAE(Method):
             self.automatic_optimization &= joint_update
             generator = layer_type if generator is None else generator
             if isinstance(generator, str):
-                width, depth = (
-                    generator_dim or width,
-                    generator_layers or self.hparams["num_layers"],
-                )
+                width, depth = generator_dim or width, generator_layers or depth
                 self.require_layers("generator", generator, generator_dim=width)
                 generator = Stack(generator, [in_features, *[width] * depth], self.layer_options)
             assert generator is not None
