@@ -227,6 +227,8 @@ def test_a_module_that_names_batch_keeps_the_graphs_apart(build):
     trainer(1).fit(model, DataLoader(graphs, batch_size=3))
     alone = torch.stack([model.embed(graph).mean(0) for graph in graphs])
     torch.testing.assert_close(model.embed(Batch.from_data_list(graphs)), alone)
+    by_node = torch.cat([model.embed(graph) for graph in graphs])
+    torch.testing.assert_close(model.embed(NodeDataModule(dataset=graphs).graph), by_node)
 
 
 def test_a_module_that_cannot_serve_is_refused_with_the_reason():

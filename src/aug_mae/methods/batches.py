@@ -50,6 +50,8 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
     graph.num_graphs = count_graphs(batch) if pooled else 1
     if batch.batch is not None:
         graph.adjacency.graph_index = batch.batch.to(device)
+    elif "ptr" in batch:  # Several graphs whose nodes are the examples.
+        graph.adjacency.graph_index = torch.repeat_interleave(batch.ptr.diff()).to(device)
     if pooled:
         graph.batch = graph.adjacency.graph_index
     vars(graph)["graph_index"] = graph.batch  # Its other name. A stored attribute cannot be None.
