@@ -105,8 +105,11 @@ def test_overlays_add_to_a_recipe(cli):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["--model.mask_rat=0.5"], "Did you mean mask_rate?"),
-        (["--trainer.max_epoch=5"], "Did you mean max_epochs?"),
+        (["--model.mask_rat=0.5"], "accepted. Did you mean --model.mask_rate?"),
+        (["--trainer.max_epoch=5"], "Did you mean --trainer.max_epochs?"),
+        (["--trainer.epochs=5"], "Did you mean --trainer.max_epochs?"),
+        (["--lr=0.1"], "Did you mean --model.lr?"),
+        (["--data.edges=edges.csv"], "It belongs to --data FileDataModule."),
         (["--model.mask_rate=1.5"], "mask_rate must be at least 0 and at most 1, got 1.5"),
         (["--model.lr=.nan"], "lr must be above 0"),
         (["--model.encoder=sage"], "sage"),

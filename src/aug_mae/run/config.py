@@ -1,6 +1,5 @@
 """A run's options: their parser, and their plain form in `config.yaml`."""
 
-import inspect
 import json
 import re
 from argparse import SUPPRESS
@@ -20,11 +19,13 @@ from aug_mae.callbacks.geometry import GeometryMonitor
 from aug_mae.callbacks.probe import LinearProbe
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
-from aug_mae.errors import InputError, require_range, suggestion
+from aug_mae.data.modules import GraphDataModule, NodeDataModule
+from aug_mae.errors import InputError, require_range
 from aug_mae.io import run_folder
 from aug_mae.io.guard import Inputs, files_by_option
 from aug_mae.methods import FineTune, Method
 from aug_mae.report.wandb_run import WandbRun
+from aug_mae.run.hints import option_hint
 
 # Sections of their own, since a later --config would replace trainer.callbacks as a whole.
 CALLBACKS = {
@@ -54,6 +55,7 @@ _PATHS = {
     "predictions": "A .csv or .parquet file for the labels that a fine-tuned model predicts.",
 }
 _COMMANDS_OF = {"warm_start": ["fit"], "out": ["predict"], "predictions": ["finetune", "predict"]}
+_UNKNOWN = re.compile("not accept|not expected|nrecognized")
 _SET_BY_THE_DATA = {"backbone", "num_outputs", "task", "target_center", "target_spread"}
 
 
@@ -150,14 +152,24 @@ class _Parser(LightningArgumentParser):
         lines = [line.strip(" -") for line in message.splitlines()]
         noise = ("Errors:", "Subtypes:", "Given value type:", "Problem with given class_path")
         text = " ".join(dict.fromkeys(line for line in lines if not line.startswith(noise)))
+        if "Did you mean" in text or "It belongs to" in text:  # From a config inside the options.
+            raise InputError(text) from ex
+        text = f"{text.rstrip('.')}."
         unknown = re.search(r"(?:[Oo]ption|[Kk]ey|arguments:) '?(?:--)?([\w.]+)", text)
-        hint = ""
-        if unknown and re.search("not accept|not expected|nrecognized", text):
-            classes = [Trainer, Method, *Method.__subclasses__(), *CALLBACKS.values()]
-            classes += [BaseDataModule, FileDataModule, *BaseDataModule.__subclasses__()]
-            names = {name for cls in classes for name in inspect.signature(cls).parameters}
-            names |= {*_PATHS, "seed_everything", "config", "model", "data", "trainer"}
-            hint = suggestion(unknown[1].rpartition(".")[2], names)
-            if unknown[1].startswith("finetune") and not self.prog.endswith("finetune"):
-                hint = " It belongs to aug-mae finetune."
-        raise InputError(f"{text.rstrip('.')}.{hint}") from ex
+        # The parser of a class does not know its section. The command's own comes after it.
+        if self.prog.startswith("aug-mae ") and unknown and _UNKNOWN.search(text):
+            sections = re.findall(r"""(?:key "|Group ')(?!config")(\w+)""", text)
+            text += self._hint(".".join([*sections, unknown[1].rstrip(".")]))
+        raise InputError(text) from ex
+
+    def _hint(self, option: str) -> str:
+        commands = (_COMMANDS_OF | {"finetune": ["finetune"]}).get(option.partition(".")[0])
+        if commands and self.prog.split()[-1] not in commands:
+            return f" It belongs to aug-mae {' or '.join(commands)}."
+        sections: dict[str, list[type]] = {
+            "model": [Method, *Method.__subclasses__()],
+            "trainer": [Trainer],
+            "data": [BaseDataModule, NodeDataModule, GraphDataModule, FileDataModule],
+            **{name: [callback] for name, callback in CALLBACKS.items()},
+        }
+        return option_hint(option, sections, [*_PATHS, "seed_everything", "config", *sections])
