@@ -14,8 +14,8 @@ import pytest
 import torch
 
 import miniatures
-from aug_mae import AugMAE
-from support import QUICK, REPOSITORY, assert_identical, checkpoint, results
+from aug_mae import AugMAE, GraphEmbedder
+from support import QUICK, REPOSITORY, assert_identical, checkpoint, pyg_graph, results
 
 RESUME = ["fit", "--run_dir", "run", "--ckpt_path", "run/checkpoints/last.ckpt"]
 GRAPHS = ["--config=mutag", "--data.batch_size=8", "--trainer.max_epochs=3", "--model.num_layers=2"]
@@ -98,6 +98,18 @@ def test_a_run_that_stopped_early_trains_further_in_another_folder(cli):
     cli("fit", *QUICK, *EARLY_STOP, "--run_dir=run")
     cli("fit", *RESUME[3:], "--trainer.callbacks=[]", "--run_dir=further")
     assert [checkpoint(run)["global_step"] for run in ("run", "further")] == [2, 3]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_run_that_saves_nothing_still_exits_with_the_signals_status(cli, name):
+    options = [*QUICK, "--trainer.enable_checkpointing=false"]
+    assert interrupt(cli, *options, epoch=1, name=name) == 128 + signal.Signals[name]
+
+
+def test_ctrl_c_reaches_the_estimators_caller(monkeypatch):
+    monkeypatch.setattr(AugMAE, "draw_mask", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        GraphEmbedder(epochs=1).fit(pyg_graph())
 
 
 def test_a_conflicting_flag_is_reported(cli):

@@ -127,8 +127,7 @@ class RunCheckpoint(Checkpoint):
 
     def _note_signal(self, number: int, frame: FrameType | None) -> None:
         if self._signal == number == signal.SIGINT:
-            # Lightning would turn a KeyboardInterrupt into status 1.
-            raise SystemExit(128 + number)
+            raise KeyboardInterrupt
         self._signal = number
 
     def _restore_handlers(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import signal
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import instantiate_class
 from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint
@@ -95,6 +96,12 @@ def fit_on(
     """Some of the Trainer's options turn out to be wrong only once it has seen the data."""
     try:
         trainer.fit(model, datamodule=data, ckpt_path=checkpoint)
+    except SIGTERMException:  # Its status is 0, as if the run had finished.
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as stop:  # What Lightning makes of Ctrl-C, which a caller could not catch.
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
     except (MisconfigurationException, ValueError, RuntimeError, TypeError) as error:
         text, origin = " ".join(str(error).split()), extract_tb(error.__traceback__)[-1].filename
         if Path(origin).parent == _TORCH_OPTIM and not is_out_of_memory(error):
