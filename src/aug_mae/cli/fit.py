@@ -89,8 +89,9 @@ def fit(config: Namespace, then: list[str] | None = None) -> Run:
 
 
 def _fine_tune(config: Namespace) -> None:
-    outputs = _outputs(config, read_checkpoint(Path(config.ckpt_path).expanduser()))
-    tuned = fine_tune(config)
+    saved = read_checkpoint(Path(config.ckpt_path).expanduser())
+    outputs = _outputs(config, saved, new_run=Path(config.run_dir) if config.run_dir else None)
+    tuned = fine_tune(config, saved)
     log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
     if outputs:
         write_table(outputs["predictions"], predictions(tuned.model, tuned.data))
@@ -117,7 +118,9 @@ def _apply(command: str, config: Namespace) -> None:
         write_embeddings(outputs["out"], z.numpy(), run.data.graph.examples())
 
 
-def _outputs(config: Namespace, saved: dict[str, Any]) -> dict[str, Path]:
+def _outputs(
+    config: Namespace, saved: dict[str, Any], new_run: Path | None = None
+) -> dict[str, Path]:
     """The files to write, checked. With none named, `predict` writes the run's embeddings.csv."""
     outputs = {name: Path(config[name]).expanduser() for name in _SUFFIXES if config.get(name)}
     is_default = "out" in config and not outputs
@@ -127,7 +130,6 @@ def _outputs(config: Namespace, saved: dict[str, Any]) -> dict[str, Path]:
         outputs["out"] = folder.expanduser() / "embeddings.csv"
     for name, path in outputs.items():
         guard.require_suffix(name, path, _SUFFIXES[name])
-    new_run = Path(config.run_dir) if config.run_dir and "finetune" in config else None
     guard.require_outputs(outputs, input_files(config) + resume.training_files(saved), new_run)
     if is_default:
         guard.require_replaceable(outputs["out"], SIGNATURE, "Name the output with `out`.")

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from jsonargparse import Namespace
 
 from aug_mae.answers.tables import prediction_table
 from aug_mae.callbacks.best import KeepBest
-from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
+from aug_mae.checkpoint import KEY, write_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.graph import Graph
@@ -44,9 +43,8 @@ class FineTuned:
     folder: RunFolder
 
 
-def fine_tune(config: Namespace) -> FineTuned:
+def fine_tune(config: Namespace, saved: dict[str, Any]) -> FineTuned:
     """Each model is scored with the weights of its best validation epoch, on one split."""
-    saved = read_checkpoint(Path(config.ckpt_path).expanduser())
     resume.require_same_model(saved, plain(config))
     config.trainer.enable_checkpointing = False  # The best epoch is written once, at the end.
     with RunRecorder(config, resumes=False) as recorder:
