@@ -36,9 +36,10 @@ def test_columns_are_found_in_any_order_with_or_without_the_label(graph, label):
 
 
 def test_columns_go_by_position_as_an_array_and_with_a_warning_if_renamed(caplog):
+    caplog.set_level("WARNING", "aug_mae")  # An earlier command leaves the notes switched on.
     model, z = stored(ADJACENCY, FRAME)
     np.testing.assert_allclose(model.transform(ADJACENCY, features=FRAME.to_numpy()), z, atol=1e-6)
-    assert "lacks" not in caplog.text
+    assert not caplog.text
     renamed = FRAME.rename(columns={"b": "d"})
     np.testing.assert_allclose(model.transform(ADJACENCY, features=renamed), z, atol=1e-6)
     assert "lacks the columns 'b'" in caplog.text
