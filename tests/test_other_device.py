@@ -81,6 +81,17 @@ def test_a_step_mixes_no_devices_and_seldom_waits(monkeypatch, options, most_wai
     assert device.waits <= (most_waits or sparse)
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+def test_smoothing_over_lookalikes_mixes_no_devices(monkeypatch, sparse):
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+    model = AugMAE(40, hidden_dim=8, smoothing_steps=2, smoothing_lookalikes=4).eval()
+    expected = model.embed(awkward_data(sparse))
+    with SecondDevice():
+        z = model.to(DEVICE).embed(awkward_data(sparse))
+    torch.testing.assert_close(z, expected)
+
+
 def test_the_pretended_device_notices_a_tensor_that_was_left_behind():
     with SecondDevice(), pytest.raises(AssertionError, match="add"):
         torch.ones(2, device=DEVICE) + torch.ones(2)

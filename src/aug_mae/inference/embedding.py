@@ -69,8 +69,8 @@ def _is_embedded(model: Method, data: BaseDataModule) -> bool:
 
 def _state_of(model: Method) -> tuple[object, ...]:
     sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
-    readout = model.smoothing_steps, model.smoothing_share, model.pooling, model.embedding_length
-    return id(model), readout, sums
+    smoothing = model.smoothing_steps, model.smoothing_share, model.smoothing_lookalikes
+    return id(model), smoothing, model.pooling, model.embedding_length, sums
 
 
 def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:

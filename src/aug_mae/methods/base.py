@@ -27,6 +27,7 @@ from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
 from aug_mae.nn.stack import EncoderType, LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.lookalikes import lookalike_means, require_few_nodes
 from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, smooth
 from aug_mae.ops.rows import Features
 from aug_mae.seeding import seeded
@@ -62,6 +63,8 @@ class Method(Learner):
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
         smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
+        smoothing_lookalikes: Draw 0.3 of that share from this many nodes with the most similar
+            features, linked or not.
         level: Whether a PyG `Batch` gives a row for each node or for each graph. By default a
             loader over one graph gives nodes, and one over several gives graphs.
         pooling: How node embeddings become a graph's, in a collection of graphs. `sqrt` divides
@@ -95,6 +98,7 @@ class Method(Learner):
         own_dim: int | None = None,
         smoothing_steps: int = 0,
         smoothing_share: float | None = None,
+        smoothing_lookalikes: int = 0,
         level: Level | None = None,
         pooling: Pooling = "mean",
         embedding_length: float | None = None,
@@ -115,6 +119,9 @@ class Method(Learner):
         require_count("num_layers", num_layers)
         require_count("num_heads", num_heads)
         require_count("smoothing_steps", smoothing_steps, 0)
+        require_count("smoothing_lookalikes", smoothing_lookalikes, 0)
+        if smoothing_lookalikes and not smoothing_steps:
+            raise InputError("`smoothing_lookalikes` acts in smoothing. Set `smoothing_steps` too.")
         require_choice("activation", activation, Activation)
         require_count("edge_dim", edge_dim or 0, 0)
         require_count("bypass_features", bypass_features or 0, 0)
@@ -132,10 +139,9 @@ class Method(Learner):
             if self.hparams[name] is not None:
                 require_range(name, self.hparams[name], 0, ends="(]")
 
-        self.in_features, self.smoothing_steps = (
-            in_features,
-            smoothing_steps * (smoothing_share != 0),
-        )
+        self.in_features = in_features
+        self.smoothing_steps = smoothing_steps * (smoothing_share != 0)
+        self.smoothing_lookalikes = smoothing_lookalikes * (smoothing_share != 0)
         self.smoothing_share = SMOOTHING_SHARE if smoothing_share is None else smoothing_share
         self.level, self.pooling, self.embedding_length = level, pooling, embedding_length
         self.layer_options = LayerOptions(
@@ -209,6 +215,9 @@ class Method(Learner):
     def on_train_start(self) -> None:
         super().on_train_start()
         self.settle_level()
+        graph = getattr(self.trainer.datamodule, "graph", None)  # type: ignore[attr-defined]
+        if self.smoothing_lookalikes and isinstance(graph, Graph):  # Not only once it is trained.
+            require_few_nodes(graph.num_nodes)
 
     def settle_level(self) -> None:
         """Learn from the training data whether a batch of one graph stands for its nodes."""
@@ -269,11 +278,15 @@ class Method(Learner):
         """Embeddings with gradients, in the current mode, for fine-tuning."""
         graph = self.prepare(batch)
         z = self.encode(graph.features, graph.adjacency)
-        return self._rescale(
-            self.readout(
-                smooth(z, graph.adjacency, self.smoothing_steps, self.smoothing_share), graph
+        return self._rescale(self.readout(self._smooth(z, graph), graph))
+
+    def _smooth(self, z: Tensor, graph: Data) -> Tensor:
+        if self.smoothing_lookalikes and "lookalikes" not in graph:
+            graph.lookalikes = lookalike_means(
+                graph.features, self.smoothing_lookalikes, graph.adjacency.graph_index
             )
-        )
+        steps, share = self.smoothing_steps, self.smoothing_share
+        return smooth(z, graph.adjacency, steps, share, graph.get("lookalikes"))
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -298,7 +311,9 @@ class Method(Learner):
     def embeds_by_layer(self, batch: Data) -> bool:
         is_large = len(batch.x) * self.out_features > BLOCK_VALUES
         is_whole_graph = "batch_size" not in batch and not self.pools(batch)
-        is_layerwise = getattr(self.encoder, "is_layerwise", False)
+        is_layerwise = (
+            getattr(self.encoder, "is_layerwise", False) and not self.smoothing_lookalikes
+        )
         is_layerwise &= not is_overridden(self, "forward", "prepare", "encode", "readout")
         return is_large and is_whole_graph and is_layerwise
 

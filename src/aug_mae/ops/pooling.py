@@ -5,17 +5,28 @@ from typing import Literal
 from torch import Tensor
 
 from aug_mae.ops.adjacency import Adjacency
+from aug_mae.ops.sparse import SparseMatrix
 
 Pooling = Literal["mean", "sum", "sqrt", "max"]
 
 SMOOTHING_SHARE = 0.8  # What a smoothed row takes from its neighbours, at every step.
+LOOKALIKE_SHARE = 0.3  # The part of that which comes from its look-alikes instead, if they count.
 
 
-def smooth(z: Tensor, adjacency: Adjacency, steps: int, share: float) -> Tensor:
+def smooth(
+    z: Tensor,
+    adjacency: Adjacency,
+    steps: int,
+    share: float,
+    lookalikes: SparseMatrix | None = None,
+) -> Tensor:
     """Personalised PageRank, as in APPNP (Gasteiger et al., 2019)."""
     smoothed = z
     for _ in range(steps):
-        smoothed = (adjacency.normalised @ smoothed).lerp(z, 1 - share)
+        mixed = adjacency.normalised @ smoothed
+        if lookalikes is not None:
+            mixed = mixed.lerp(lookalikes @ smoothed, LOOKALIKE_SHARE)
+        smoothed = mixed.lerp(z, 1 - share)
     return smoothed
 
 
