@@ -13,6 +13,7 @@ model:
     sce_exponent: 1.0
     uniformity_weight: 0.0005
     smoothing_steps: 4
+    smoothing_lookalikes: 25
     embedding_length: 0.3
     joint_update: true
     generator: gcn

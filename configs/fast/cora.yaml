@@ -1,4 +1,4 @@
-# AUG-MAE on Cora in a small share of the published recipe's time, chosen without the test split.
+# AUG-MAE on Cora in a small share of the published recipe's time. The settings are tuned/cora's.
 model:
   class_path: aug_mae.AugMAE
   init_args:
@@ -14,6 +14,7 @@ model:
     sce_exponent: 3.0
     uniformity_weight: 0.005
     smoothing_steps: 6
+    smoothing_lookalikes: 25
     embedding_length: 0.3
     joint_update: true
     generator: gcn
