@@ -21,14 +21,16 @@ from measuring import machine, watch_python
 COMMUNITY, CLASSES, FEATURES, EDGES_A_NODE, MIXING, SCORED = 1000, 10, 64, 5, 0.2, 40_000
 
 
-def generate_edges(nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def generate_edges(
+    nodes: int, community: int = COMMUNITY
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sources, targets and each node's class. The ids say nothing about the communities."""
     rng, count = np.random.default_rng(0), EDGES_A_NODE * nodes
     sources = rng.integers(nodes, size=count, dtype=np.int32)
     start = np.where(rng.random(count) < MIXING, rng.integers(nodes, size=count), sources)
-    targets = start - start % COMMUNITY + (COMMUNITY * rng.random(count) ** 3).astype(np.int32)
+    targets = start - start % community + (community * rng.random(count) ** 3).astype(np.int32)
     ids = rng.permutation(nodes).astype(np.int32)
-    return ids[sources], ids[targets], ids.argsort() // COMMUNITY % CLASSES
+    return ids[sources], ids[targets], ids.argsort() // community % CLASSES
 
 
 def write_graph(nodes: int, folder: Path) -> np.ndarray:

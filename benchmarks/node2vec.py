@@ -21,9 +21,9 @@ from large_graph import CLASSES, COMMUNITY, SCORED, generate_edges, run_embed
 from measuring import machine
 
 
-def graph_of(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+def graph_of(name: str, community: int) -> tuple[pd.DataFrame, np.ndarray]:
     if name != "facebook":
-        *ends, labels = generate_edges(int(name))
+        *ends, labels = generate_edges(int(name), community)
         return pd.DataFrame(np.transpose(ends)), labels
     files = write_files(name, None)
     return pd.read_csv(files["edges"]), pd.factorize(pd.read_csv(files["nodes"])["page_type"])[0]
@@ -36,8 +36,8 @@ def stored_accuracy(path: Path, names: tuple[str, str], labels: np.ndarray) -> f
     return accuracy(z[rows], labels[ids[rows]])
 
 
-def accuracy_of_true_communities(nodes: int) -> float:
-    rng, count = np.random.default_rng(0), nodes // COMMUNITY
+def accuracy_of_true_communities(count: int) -> float:
+    rng = np.random.default_rng(0)
     members = rng.integers(count, size=SCORED)
     return accuracy(rng.standard_normal((count, 128), np.float32)[members], members % CLASSES)
 
@@ -48,8 +48,8 @@ def accuracy(z: np.ndarray, labels: np.ndarray) -> float:
     return fit_probe(z, labels, train, val).scores(z[test], labels[test])["accuracy"]
 
 
-def compare(name: str, pecanpy: str | None, walks: int) -> str:
-    edges, labels = graph_of(name)
+def compare(name: str, pecanpy: str | None, walks: int, community: int) -> str:
+    edges, labels = graph_of(name, community)
     with tempfile.TemporaryDirectory() as folder:
         source, ours, theirs = (Path(folder, file) for file in ("g.edg", "ours.npz", "theirs.npz"))
         edges.to_csv(source, sep="\t", header=False, index=False)
@@ -57,7 +57,7 @@ def compare(name: str, pecanpy: str | None, walks: int) -> str:
         score = stored_accuracy(ours, ("ids", "embeddings"), labels)
         line = f"{name}: ours {score:.1%} in {seconds:,.0f} s"
         if name != "facebook":
-            line += f", true communities {accuracy_of_true_communities(int(name)):.1%}"
+            line += f", true communities {accuracy_of_true_communities(int(name) // community):.1%}"
         if pecanpy is None:
             return line
         start = time.perf_counter()
@@ -73,6 +73,9 @@ if __name__ == "__main__":
     parser.add_argument("graphs", nargs="*", default=["facebook", "1000000"], help="or nodes")
     parser.add_argument("--pecanpy", help="its command; without it, only ours is measured")
     parser.add_argument("--walks", type=int, default=10, help="from each node")
+    parser.add_argument("--community", type=int, default=COMMUNITY, help="its number of nodes")
     options = parser.parse_args()
-    lines = [compare(name, options.pecanpy, options.walks) for name in options.graphs]
+    lines = [
+        compare(name, options.pecanpy, options.walks, options.community) for name in options.graphs
+    ]
     print(machine(), *lines, sep="\n")
