@@ -10,9 +10,8 @@ from aug_mae.ops.sparse import Pattern, SparseMatrix
 
 MAX_NODES = 50_000
 _BLOCK_VALUES = 2**23
-_OWN_WEIGHT = (
-    1e-3  # It counts only where no other node stands out, and beats rounding errors there.
-)
+# It counts only where no other node stands out, and beats rounding errors there.
+_OWN_WEIGHT = 1e-3
 
 
 def require_few_nodes(count: int) -> None:
