@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch import seed_everything
+from lightning.pytorch.callbacks import LambdaCallback
 from torch_geometric.loader import NodeLoader
 from torch_geometric.sampler import NodeSamplerInput
 
@@ -17,7 +19,7 @@ from aug_mae.data.sampler import NeighborSampler, SampledBatches
 from aug_mae.graph import Graph, build_adjacency
 from aug_mae.masking import Mask
 from aug_mae.methods import base
-from support import community_graph, fit
+from support import assert_identical, community_graph, fit, trainer
 
 
 def sample(adjacency, fanouts, seeds):
@@ -95,6 +97,19 @@ def test_auto_mode_follows_the_memory_and_says_which(monkeypatch, caplog, memory
         runner = fit(AugMAE(16, hidden_dim=8), community_graph(), 1, mode="auto", batch_size=50)
     assert runner.num_training_batches == (1 if mode == "full" else 3)
     assert mode in caplog.text.split("Mode:")[1].split(".")[0]
+
+
+@pytest.mark.parametrize("memories", [(10**10, 10**5), (10**5, 10**10)])
+def test_a_run_resumed_with_other_memory_keeps_the_mode_that_auto_chose(monkeypatch, memories):
+    def weights(memory, *callbacks, **resuming):
+        monkeypatch.setattr(base_module, "total_bytes", lambda device: memory)
+        seed_everything(0)
+        data = MemoryDataModule(community_graph(), mode="auto", batch_size=50)
+        trainer(2, *callbacks).fit(model := AugMAE(16, hidden_dim=8), data, **resuming)
+        return model.state_dict()
+
+    saving = LambdaCallback(on_train_epoch_end=lambda t, _: t.save_checkpoint(f"{t.current_epoch}"))
+    assert_identical(weights(memories[0], saving), weights(memories[1], ckpt_path="0"))
 
 
 @pytest.mark.parametrize("fanouts", [[3], [3, 2], [2, 2, 2, 2]])

@@ -85,6 +85,7 @@ class BaseDataModule(LightningDataModule):
         self.holdout_edges, self.num_workers = holdout_edges, num_workers
         self.schema: Schema | None = None
         self._fits_memory = mode == "full"
+        self._chosen_mode: Mode | None = None
         self.embedded: tuple[Any, torch.Tensor] | None = None  # See `inference.embeddings`.
 
     def load(self) -> Graph:
@@ -189,7 +190,7 @@ class BaseDataModule(LightningDataModule):
         if self.mode == "clusters":
             return
         is_small = self._fits_memory and graph.num_nodes <= MAX_FULL_NODES
-        self.mode = "full" if is_small and ranks == 1 else "clusters"
+        self.mode = self._chosen_mode = "full" if is_small and ranks == 1 else "clusters"
         log.info(
             "Mode: %s. A full pass needs about %s, and may use %s on one device.",
             "the full graph" if self.mode == "full" else "clusters",
@@ -296,7 +297,10 @@ class BaseDataModule(LightningDataModule):
         if state_dict["seed"] != self.seed:
             self.seed = state_dict["seed"]
             self.forget_data()
-        if self.mode == "auto":
+        # A Trainer settles `auto` before it restores. On one device, the run's own mode prevails.
+        is_one_device = self.trainer is not None and self.trainer.world_size == 1
+        was_settled = self.mode == self._chosen_mode and is_one_device
+        if self.mode == "auto" or (was_settled and state_dict["mode"] != "auto"):
             self.mode = state_dict["mode"]
 
     def forget_data(self) -> None:
