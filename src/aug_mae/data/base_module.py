@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 Mode = Literal["full", "sampled", "clusters", "auto"]
 
 GRAPHS_PER_BATCH, SEEDS_PER_BATCH, FANOUT = 32, 512, 10
-FULL_PASS_MEMORY_SHARE, MAX_FULL_NODES = 0.5, 100_000
+FULL_PASS_MEMORY_SHARE, MAX_FULL_NODES = 0.5, 50_000
 
 
 class BaseDataModule(LightningDataModule):
