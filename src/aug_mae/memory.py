@@ -1,5 +1,6 @@
 """How much memory there is, refusing early what cannot fit, and tables that lie on disk."""
 
+import mmap
 import os
 import shutil
 import tempfile
@@ -66,10 +67,14 @@ def new_table(rows: int, columns: int, dtype: Any = "float32") -> Any:
         return np.empty((rows, columns), dtype)
     require_scratch_space(size, f"A table of {rows:,} rows")
     with tempfile.TemporaryFile() as file:
-        table = np.memmap(file, dtype, "w+", shape=(rows, columns))
+        file.truncate(size)
         if hasattr(os, "posix_fallocate"):  # Else a disk that fills up later ends in a crash.
             os.posix_fallocate(file.fileno(), 0, size)
-    return np.asarray(table)
+        pages = mmap.mmap(file.fileno(), size)
+    # Each small page would fault anew after every write to disk. Only Linux takes this advice.
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray((rows, columns), dtype, pages)
 
 
 def require_scratch_space(needed: float, what: str) -> None:
