@@ -215,7 +215,9 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
     columns = min(width, enrichment.FEATURE_WIDTH) or enrichment.POSITIONS_ALONE[1]
     require_scratch_space(size * (8 * columns + 1000), what)
-    is_known = _is_known_graph(schema, inputs.adjacency, inputs.digests, inputs.features is None)
+    is_known = schema.enrichment is None or _is_known_graph(
+        schema, inputs.adjacency, inputs.digests, inputs.features is None
+    )
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
