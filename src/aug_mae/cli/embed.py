@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -90,6 +91,8 @@ def main(args: list[str]) -> None:
         if others:
             log.warning("Only the last --%s, %s, is read. Join the files to read all.", name, last)
     _check(options)
+    # Huge pages speed up a large graph's sparse products. torch reads this once, as it starts.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
     if len(options.nodes or ()) == 1:
         reading["nodes"] = options.nodes[0]
