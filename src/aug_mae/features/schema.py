@@ -120,21 +120,23 @@ def encode(
         edge_attr = edge_attributes(schema.edges, raw, adjacency, schema.directed)
         extra["edge_attr"] = to_tensor(edge_attr)
 
+    stored_sketch = schema.sketch  # A new schema has none yet, so its graph is compared with none.
     if is_new:
-        schema = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
-    digests = None if schema.sketch is None else fingerprints.id_digests(raw.node_ids)
+        schema, digests = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
+    else:
+        digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
     if enrich if is_new else schema.enrichment is not None:
         given = joined(blocks) if blocks else None
         is_used = given is not None and (_varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
         context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
         inputs = Inputs(given if is_used else None, adjacency, digests, raw.offsets)
         inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
-        features, schema = _enriched(inputs, schema)
+        features, schema = _enriched(inputs, schema, stored_sketch)
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
             extra["given_x"] = to_tensor(nothing if given is None else given)
     else:
-        features = _plain_features(schema, blocks + context, adjacency, digests)
+        features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
     split = None
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
@@ -162,18 +164,18 @@ def _fit_structure(
     blocks: list[Matrix],
     structure: bool | None,
     enrich: bool,
-) -> Schema:
-    """The schema with what features built from the edges need, if there are to be any."""
+) -> tuple[Schema, np.ndarray | None]:
+    """The schema with what features built from the edges need, and the ids' digests if they do."""
     if blocks and not any(map(_varies, blocks)):
         log.warning("All nodes have the same features, so features are built from the edges.")
     elif structure is False and not blocks:
         raise InputError("The nodes have no features. Give some, or leave out `structure=False`.")
     elif blocks and not (enrich if structure is None else structure):
-        return schema
+        return schema, None
     if raw.offsets is not None:
-        return replace(schema, max_degree=degree_cap(adjacency))
+        return replace(schema, max_degree=degree_cap(adjacency)), None
     digests = fingerprints.id_digests(raw.node_ids)
-    return replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests))
+    return replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests)), digests
 
 
 def _fit_columns(raw: RawGraph, directed: bool) -> Schema:
@@ -207,7 +209,9 @@ def _varies(block: Matrix) -> bool:
     return bool((as_dense(block.max(axis=0)) != as_dense(block.min(axis=0))).any())
 
 
-def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
+def _enriched(
+    inputs: Inputs, schema: Schema, stored_sketch: list[int] | None
+) -> tuple[np.ndarray, Schema]:
     size, width = (
         (inputs.adjacency.shape[0], 0) if inputs.features is None else inputs.features.shape
     )
@@ -215,8 +219,8 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
     columns = min(width, enrichment.FEATURE_WIDTH) or enrichment.POSITIONS_ALONE[1]
     require_scratch_space(size * (8 * columns + 1000), what)
-    is_known = schema.enrichment is None or _is_known_graph(
-        schema, inputs.adjacency, inputs.digests, inputs.features is None
+    is_known = _is_known_graph(
+        stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
     )
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
@@ -226,7 +230,11 @@ def _enriched(inputs: Inputs, schema: Schema) -> tuple[np.ndarray, Schema]:
 
 
 def _plain_features(
-    schema: Schema, blocks: list[Matrix], adjacency: sp.csr_array, digests: np.ndarray | None
+    schema: Schema,
+    blocks: list[Matrix],
+    adjacency: sp.csr_array,
+    digests: np.ndarray | None,
+    stored_sketch: list[int] | None,
 ) -> Matrix:
     """Rows of unit length, for recipes that rebuild the features as they are."""
     scalings = [s for s in (schema.columns.scaling, schema.matrix) if s is not None]
@@ -240,18 +248,18 @@ def _plain_features(
     elif digests is not None:
         what = f"Building features for {len(digests):,} nodes"
         require_memory(20 * fingerprints.WIDTH * len(digests), what, "Use part of the graph.")
-        _is_known_graph(schema, adjacency, digests, is_required=True)
+        _is_known_graph(stored_sketch, adjacency, digests, is_required=True)
         log.info("Structural features: random codes of the ids, diffused along the edges.")
         parts.append(fingerprints.diffused_codes(adjacency, digests))
     return parts[0] if len(parts) == 1 else normalize(joined(parts))
 
 
 def _is_known_graph(
-    schema: Schema, adjacency: sp.csr_array, digests: np.ndarray | None, is_required: bool
+    sketch: list[int] | None, adjacency: sp.csr_array, digests: np.ndarray | None, is_required: bool
 ) -> bool:
-    if schema.sketch is None or digests is None:
+    if sketch is None or digests is None:
         return True
-    share = fingerprints.share_of_sketch(schema.sketch, adjacency, digests)
+    share = fingerprints.share_of_sketch(sketch, adjacency, digests)
     if share < 0.5 and is_required:
         raise InputError(
             "The model's features were built from its graph's ids and edges, and do not carry "
