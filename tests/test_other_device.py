@@ -55,6 +55,7 @@ class SecondDevice(TorchDispatchMode):
 
 
 DEFAULT = {"encoder": "hops", "decoder": "linear", "distance": "squared", "visible_weight": 1.0}
+DEFAULT |= {"rebuild_apart": True}
 
 
 @pytest.mark.parametrize("sparse", [False, True])

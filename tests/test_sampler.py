@@ -120,6 +120,7 @@ def test_a_run_resumed_with_other_memory_keeps_the_mode_that_auto_chose(monkeypa
         {"encoder": "gcn", "concat_layers": True, "decoder": "mlp"},
         {"encoder": "gin", "norm": "layer"},
         {"encoder": "hops", "decoder": "linear", "bypass_features": 2, "visible_weight": 1.0},
+        {"encoder": "hops", "decoder": "linear", "rebuild_apart": True, "visible_weight": 1.0},
     ],
 )
 def test_trimmed_layers_give_the_same_loss_and_gradients(options, fanouts):

@@ -15,6 +15,7 @@ from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitute
 from aug_mae.methods.base import Method
 from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
+from aug_mae.nn.hops import HopStack
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
@@ -42,6 +43,9 @@ class AugMAE(Method):
         sce_exponent: Power of the cosine error (gamma).
         distance: The error of a rebuilt row: the paper's `1 - cos`, or the squared distance.
         visible_weight: Weight of the same loss on the visible nodes, which the paper leaves out.
+        rebuild_apart: Rebuild a visible node from its own block of `hops` alone, and a hidden one
+            from the hops' blocks. It acts with a `linear` or `mlp` decoder, unless `embedding_dim`
+            mixes the blocks.
         adversarial: Build and train the mask generator.
         generator: Type of the generator's layers, if not the encoder's. Or a module of any width.
         generator_dim: Its width, if not `hidden_dim`.
@@ -72,6 +76,7 @@ class AugMAE(Method):
         sce_exponent: float = 3.0,
         distance: Distance = "cosine",
         visible_weight: float = 0.0,
+        rebuild_apart: bool = False,
         adversarial: bool = True,
         generator: LayerType | nn.Module | None = None,
         generator_dim: int | None = None,
@@ -117,6 +122,7 @@ class AugMAE(Method):
         self.uniformity_weight, self.uniformity_samples = uniformity_weight, uniformity_samples
         self.uniformity_temperature = uniformity_temperature
         self.distance, self.visible_weight = distance, visible_weight
+        self.rebuild_apart = rebuild_apart
         self.ratio_of, self.joint_update, self.fixed_biases = ratio_of, joint_update, fixed_biases
         self.alpha = 0.5 if adversarial else 0.0
 
@@ -258,9 +264,11 @@ class AugMAE(Method):
             mask = Mask(
                 F.pad(mask.values.detach()[: len(z)], (0, graph.num_nodes - len(z)), value=1)
             )
-        read = mask.visible if self.decoder.reads_neighbours else rows
-        code = self.bridge(z.index_select(0, read))
-        rebuilt = self.decoder(code, mask.is_visible, graph.adjacency, rows)
+        is_local = not self.decoder.reads_neighbours
+        code = z.index_select(0, rows if is_local else mask.visible)
+        if self.rebuild_apart and is_local and isinstance(self.encoder, HopStack):
+            code = self.encoder.own_or_hops(code, mask.is_visible[rows])
+        rebuilt = self.decoder(self.bridge(code), mask.is_visible, graph.adjacency, rows)
         return replace(rebuilt, bias=mean_row(graph.features)) if self.fixed_biases else rebuilt
 
     def errors(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Tensor:

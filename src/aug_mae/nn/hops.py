@@ -61,3 +61,11 @@ class HopStack(Stack):
 
     def join(self, blocks: list[Tensor]) -> Tensor:
         return self.mix(torch.cat(blocks, dim=1))
+
+    def own_or_hops(self, z: Tensor, is_own: Tensor) -> Tensor:
+        """`z` with only its own block in the rows `is_own`, and only the hops' in the others."""
+        if not isinstance(self.mix, nn.Identity):  # Every column then draws on every block.
+            return z
+        own, end = next(iter(self)).width, self.out_features - self.bypass
+        columns = torch.arange(self.out_features, device=z.device)
+        return z * torch.where(is_own[:, None], columns < own, (columns >= own) & (columns < end))
