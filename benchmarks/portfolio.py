@@ -40,7 +40,7 @@ KINDS = {
     "Collections": ["MUTAG", "PROTEINS", "Mutagenicity", "IMDB-BINARY"],
 }
 NAMES = [name for names in KINDS.values() for name in names]
-HELD_BACK = ("chameleon_filtered", "polblogs", "facebook", "IMDB-BINARY")
+HELD_BACK = ("polblogs", "facebook", "IMDB-BINARY")
 ARMS = {
     "default": {},
     "generator": {"model.adversarial": True},

@@ -19,6 +19,7 @@ from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
 from aug_mae.features import patterns, rings, spectral
 from aug_mae.graph import build_adjacency
+from aug_mae.masking import Mask
 from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.summary import verdict
 from support import awkward_data, community_edges, community_graph
@@ -41,6 +42,37 @@ def test_hops_keeps_a_node_apart_from_its_neighbours(aggregation):
     )
     with pytest.raises(AugMAEError, match="bypass_features"):
         AugMAE(4, encoder="hops", **options)
+
+
+def rebuilt_by_hand_and_by_the_model(kept_if_visible, kept_if_hidden, **options):
+    data = awkward_data()
+    options |= {"hidden_dim": 24, "bypass_features": 4, "decoder": "linear"}
+    model = AugMAE(40, encoder="hops", **options).double().eval()
+    graph, rows = model.prepare(data), torch.arange(data.num_nodes).flip(0)[:-3]
+    mask = Mask((torch.arange(data.num_nodes) % 3 == 0).double())
+    z = model.encode_masked(graph, mask)
+    code = torch.zeros_like(z)
+    for node in range(data.num_nodes):
+        kept = kept_if_hidden if node % 3 == 0 else kept_if_visible
+        code[node, kept] = z[node, kept]
+    return model.decoder.output(code[rows]), model.decode(graph, mask, z, rows).to_dense()
+
+
+def test_rebuilt_apart_a_visible_node_reads_its_own_block_and_a_hidden_one_the_hops():
+    own, hops = slice(0, 11), slice(11, 20)
+    torch.testing.assert_close(*rebuilt_by_hand_and_by_the_model(own, hops, rebuild_apart=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"rebuild_apart": True, "embedding_dim": 16}])
+def test_otherwise_a_node_is_rebuilt_from_its_whole_embedding(options):
+    whole = slice(None)
+    torch.testing.assert_close(*rebuilt_by_hand_and_by_the_model(whole, whole, **options))
+
+
+def test_a_decoder_that_reads_neighbours_trains_the_hops_despite_rebuild_apart():
+    model = AugMAE(40, encoder="hops", hidden_dim=24, decoder="gcn", rebuild_apart=True).double()
+    model.autoencoder_terms(model.prepare(awkward_data()))["train/reconstruction"].backward()
+    assert all(layer.weight.grad.any() for layer in model.encoder)
 
 
 def test_the_quick_eigenvectors_span_the_exact_ones():
@@ -168,6 +200,16 @@ def test_the_embedding_keeps_every_position_of_a_graph_with_no_features():
     embedder = GraphEmbedder(epochs=1, model_options={"hidden_dim": 120}).fit(adjacency)
     own, *hops = (layer.width for layer in embedder.model_.encoder)
     assert (own, own + sum(hops)) == (embedder.model_.in_features, 120)
+
+
+@pytest.mark.parametrize(("columns", "own"), [(10, 121), (150, 156), (500, 179)])
+def test_a_node_s_own_block_grows_with_its_features(columns, own):
+    edges = pd.DataFrame(np.transpose(community_edges(300, 3)), columns=["from", "to"])
+    edges.to_csv("edges.csv", index=False)
+    np.save("x.npy", np.random.default_rng(0).random((300, columns)))
+    data = FileDataModule("edges.csv", features="x.npy", enrich=True)
+    encoder = AugMAE(encoder="hops", hidden_dim=256, **data.model_options).encoder
+    assert encoder.layers[0].width == own
 
 
 @pytest.mark.parametrize(

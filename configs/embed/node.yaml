@@ -8,6 +8,7 @@ model:
     num_heads: 2
     smoothing_steps: 4
     lr: 0.005
+    # No weight decay: on a large graph with noisy features, it erases the hops' faint signal.
     mask_rate: 0.5
     activation: elu
     dropout: 0.0
@@ -15,6 +16,7 @@ model:
     distance: squared
     sce_exponent: 1.0
     visible_weight: 1.0
+    rebuild_apart: true
     # Neither of the paper's two mechanisms buys anything here. These settings serve if you add them.
     adversarial: false
     generator: gcn

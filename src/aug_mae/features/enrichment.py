@@ -25,7 +25,8 @@ POSITIONS_BESIDE_FEATURES, ANCHORS = 32, 2048
 POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100  # A larger graph has more communities.
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
-SIZE_SHARE, RING_SHARE, PATTERN_EMPHASIS = 1.0, 0.5, 0.0
+SIZE_SHARE, RING_SHARE = 1.0, 0.5
+FEATURE_EMPHASIS, PATTERN_EMPHASIS = 0.75, 0.0
 # Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
 ALIKE, MAX_SMOOTHING, SMOOTHING_OF_POSITIONS = (0.08, 0.2), 0.75, 0.5
 
@@ -62,8 +63,9 @@ class Enrichment:
         share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
         share = share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
-        if self.overview and self.degrees and not is_beside:  # No position is to be lost.
-            options["own_dim"] = len(self.overview.center) + len(self.degrees.center)
+        if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
+            parts = (self.features, self.context, self.degrees, self.overview)
+            options["own_dim"] = sum(len(part.center) for part in parts if part) - bypassed
         return options
 
 
@@ -98,7 +100,7 @@ def enrich(
 
     has_features = inputs.features is not None
     if inputs.features is not None:
-        add("features", inputs.features, FEATURE_WIDTH, 1)
+        add("features", inputs.features, FEATURE_WIDTH, 1, FEATURE_EMPHASIS)
         if fitted is None and inputs.offsets is None:
             state = replace(state, likeness=_likeness(blocks[0], inputs.adjacency))
     if inputs.context is not None:
