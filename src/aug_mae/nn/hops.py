@@ -66,6 +66,6 @@ class HopStack(Stack):
         """`z` with only its own block in the rows `is_own`, and only the hops' in the others."""
         if not isinstance(self.mix, nn.Identity):  # Every column then draws on every block.
             return z
-        own, end = next(iter(self)).width, self.out_features - self.bypass
-        columns = torch.arange(self.out_features, device=z.device)
-        return z * torch.where(is_own[:, None], columns < own, (columns >= own) & (columns < end))
+        own, kept = next(iter(self)).width, z.new_zeros(2, self.out_features)
+        kept[0, own : self.out_features - self.bypass] = kept[1, :own] = 1
+        return z * kept.index_select(0, is_own.long())
