@@ -127,6 +127,38 @@ def test_graph_uniformity_pools_visible_nodes_and_skips_a_hidden_graph():
     assert_same_with_gradients(ours, oracles.uniformity((pooled @ head).relu()), [z, head])
 
 
+@pytest.mark.parametrize("mask_rate", [0.0, 0.8, 1.0])
+@pytest.mark.parametrize("has_edge_values", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"encoder": "gin", "norm": "layer"},
+        {"encoder": "gin", "num_layers": 3, "residual": True, "concat_layers": True},
+        {"encoder": "gin", "num_layers": 1},
+        {"encoder": "gcn", "num_layers": 3, "drop_edge_rate": 0.3},
+        {"encoder": "gat", "residual": True},
+        {"encoder": "hops", "hidden_dim": 12, "bypass_features": 2},
+    ],
+)
+def test_a_collection_skips_unread_rows_and_keeps_its_loss(options, has_edge_values, mask_rate):
+    graphs = [awkward_data(True, nodes=12, seed=seed) for seed in range(4)]
+    for graph in graphs if has_edge_values else []:
+        graph.edge_weight, graph.edge_attr = torch.rand(2, graph.num_edges).double()
+    model = exact_model(mask_rate=mask_rate, edge_dim=int(has_edge_values), **options)
+    model.alpha, model.joint_update, model.replace_rate = 0.1 * (0 < mask_rate < 1), True, 0.3
+    graph, heights = model.prepare(Batch.from_data_list(graphs)), []
+    model.encoder.layers[-1].register_forward_hook(lambda *call: heights.append(len(call[2])))
+
+    def loss():
+        torch.manual_seed(1)
+        return model.autoencoder_terms(graph)["train/loss"]
+
+    ours = loss()
+    model.__class__ = type("ReadsEveryRow", (AugMAE,), {"__module__": __name__})
+    assert_same_with_gradients(ours, loss(), list(model.parameters()))
+    assert heights == [pytest.approx(12, abs=8) if 0 < mask_rate < 1 else 48, 48]
+
+
 def test_mask_frequencies_match_the_blended_probability():
     adversarial = torch.tensor([0.0, 0.1, 0.5, 0.9, 1.0])
     draws = sample_mask(blend(0.75, adversarial, 0.6).expand(40_000, 5), temperature=0.5).values

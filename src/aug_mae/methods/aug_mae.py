@@ -19,7 +19,7 @@ from aug_mae.nn.hops import HopStack
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
-from aug_mae.ops.rows import Linear, mean_row
+from aug_mae.ops.rows import Linear, Mixture, mean_row
 from aug_mae.seeding import seeded
 
 Distance = Literal["cosine", "squared"]
@@ -201,7 +201,7 @@ class AugMAE(Method):
 
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
-        reconstruction = self.reconstruction_loss(graph, mask, self.encode_masked(graph, mask))
+        reconstruction = self.reconstruction_loss(graph, mask, self._encode_for_loss(graph, mask))
         return self.ratio_loss(mask, adversarial) - reconstruction
 
     def ratio_loss(self, mask: Mask, adversarial: Tensor) -> Tensor:
@@ -214,7 +214,7 @@ class AugMAE(Method):
         with torch.set_grad_enabled(is_joint and torch.is_grad_enabled()):
             drawn, adversarial = self.draw_mask(graph)
         mask = drawn.reversed() if is_joint else drawn
-        z = self.encode_masked(graph, mask)
+        z = self._encode_for_loss(graph, mask)
         loss = self.reconstruction_loss(graph, mask, z)
         terms = {"train/reconstruction": loss, "mask/rate": mask.values.mean()}
         if self.uniformity_weight:
@@ -237,22 +237,39 @@ class AugMAE(Method):
         return sample_mask(probability, self.gumbel_temperature), adversarial
 
     def encode_masked(self, graph: Data, mask: Mask) -> Tensor:
+        corrupted, adjacency = self._corrupt(graph, mask)
+        if graph.hop_ends is not None and self._can_skip_rows():
+            # In a sample, the encoder need only give the rows from which the seeds are rebuilt.
+            adjacency = replace(adjacency, needed=graph.hop_ends[self._decodes_neighbours() :])
+        return self.encode(corrupted, adjacency)
+
+    def _encode_for_loss(self, graph: Data, mask: Mask) -> Tensor:
+        """`encode_masked`, with a collection's hidden rows left at zero if no loss reads them."""
+        reads_visible_alone = graph.batch is not None and self._decodes_neighbours()
+        is_worth_it = mask.values.is_cpu and len(mask.visible)  # A GPU would wait for the counts.
+        if not (reads_visible_alone and is_worth_it and self._can_skip_rows()):
+            return self.encode_masked(graph, mask)
+        corrupted, adjacency = self._corrupt(graph, mask)
+        adjacency, order = adjacency.around(mask.visible, len(cast(Stack, self.encoder).layers))
+        z = self.encode(replace(corrupted, weights=corrupted.weights[order]), adjacency)
+        return z.new_zeros(graph.num_nodes, z.shape[1]).index_copy_(0, mask.visible, z)
+
+    def _corrupt(self, graph: Data, mask: Mask) -> tuple[Mixture, Adjacency]:
         replace_rate, drop_edge_rate = (
             (self.replace_rate, self.drop_edge_rate) if self.training else (0, 0)
         )
         substitutes = draw_substitutes(graph.num_nodes, replace_rate, self.device)
         corrupted = corrupt(graph.features, mask, self.token, substitutes)
-        return self.encode(
-            corrupted, self._trimmed(graph, graph.adjacency.drop_edges(drop_edge_rate))
-        )
+        return corrupted, graph.adjacency.drop_edges(drop_edge_rate)
 
-    def _trimmed(self, graph: Data, adjacency: Adjacency) -> Adjacency:
-        """In a sample, the encoder need only give the rows from which the seeds are rebuilt."""
-        is_exact = isinstance(self.encoder, Stack) and self.layer_options.norm != "batch"
-        is_exact &= type(self).__module__.startswith("aug_mae.")  # A subclass may read any row.
-        if graph.hop_ends is None or not is_exact or not isinstance(self.decoder, Decoder):
-            return adjacency
-        return replace(adjacency, needed=graph.hop_ends[self.decoder.reads_neighbours :])
+    def _can_skip_rows(self) -> bool:
+        """A BatchNorm reads every row, and so may a user's module or subclass."""
+        is_ours = isinstance(self.encoder, Stack) and isinstance(self.decoder, Decoder)
+        is_ours &= type(self).__module__.startswith("aug_mae.")
+        return is_ours and self.layer_options.norm != "batch"
+
+    def _decodes_neighbours(self) -> bool:
+        return isinstance(self.decoder, Decoder) and self.decoder.reads_neighbours
 
     def decode(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Reconstruction:
         """The features of `rows`, rebuilt with the hidden nodes' codes set to zero again."""

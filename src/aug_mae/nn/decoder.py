@@ -79,10 +79,12 @@ class Decoder(nn.Module):
         return Reconstruction(code, self.output.weight, self.output.bias)
 
     def _aggregate(self, x: "_VisibleRows", adjacency: Adjacency, rows: Tensor) -> Tensor:
-        if self.layer_type == "gin":  # On all rows, which a BatchNorm needs.
-            assert self.first.bias is not None
-            summed = x.columns_of(adjacency.summing) @ matmul(x.rows, self.first.weight)
-            return self.middle(summed.add_(self.first.bias)).index_select(0, rows)
+        if self.layer_type == "gin":  # A BatchNorm reads all rows, and a GPU waits to select some.
+            needs_all_rows = self.options.norm == "batch" or not rows.is_cpu
+            summing = adjacency.summing if needs_all_rows else adjacency.summing[rows]
+            summed = x.columns_of(summing) @ matmul(x.rows, self.first.weight)
+            code = self.middle(summed.add_(self.first.bias))
+            return code.index_select(0, rows) if needs_all_rows else code
         if self.layer_type == "gcn":
             return x.columns_of(adjacency.normalised[rows]) @ x.rows
         directions = matmul(self.attention.squeeze(1), self.output.weight)

@@ -77,7 +77,10 @@ class Layer(nn.Module):
     def forward(self, x: Features, adjacency: Edges) -> Tensor:
         if self.training:
             x = drop_values(x, self.options.dropout)
-        return self.update(self.gather(self.project(x), adjacency), x)
+        return self.update(self.collect(x, adjacency), x)
+
+    def collect(self, x: Features, adjacency: Edges) -> Tensor:
+        return self.gather(self.project(x), adjacency)
 
     def project(self, x: Features) -> Tensor:
         return project(x, self.weight)
@@ -141,7 +144,7 @@ class SumLayer(Layer):
 
 
 class GINLayer(Layer):
-    """The first linear map comes before the sum, with which it commutes."""
+    """The first linear map commutes with the sum, and comes before it unless that drops rows."""
 
     def __init__(
         self, in_features: int, width: int, options: LayerOptions, activate: bool = True
@@ -149,6 +152,12 @@ class GINLayer(Layer):
         super().__init__(in_features, width, options, activate)
         self.middle = options.norm_and_activation(width)
         self.second = Linear(width, width)
+
+    def collect(self, x: Features, adjacency: Edges) -> Tensor:
+        is_trimmed = isinstance(adjacency, Adjacency) and bool(adjacency.needed)
+        if is_trimmed and isinstance(x, Tensor) and self.edge_reader is None:
+            return self.project(self.aggregate(x, adjacency))
+        return super().collect(x, adjacency)
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.summing @ messages

@@ -23,8 +23,8 @@ class Adjacency:
         given: The edges as they came, under PyG's names.
         origins: Each entry's place among those, or -1 for a self-loop.
         gate: A factor for each entry, applied once the operators are normalised.
-        needed: In a sample, how many of the first rows are wanted of the last layer, how many of
-            the one before, and so on. The other layers give all rows.
+        needed: How many of the first rows are wanted of the last layer, how many of the one
+            before, and so on. The other layers give all rows.
         graph_index: In a batch of several graphs, each node's.
     """
 
@@ -148,6 +148,23 @@ class Adjacency:
         return replace(
             self, pattern=pattern, weights=self.weights[entries], origins=self.origins[entries]
         )
+
+    def around(self, nodes: Tensor, layers: int) -> tuple["Adjacency", Tensor]:
+        """The graph numbered outwards from `nodes`, whose rows alone are wanted of the last layer.
+
+        Also returns each node's former number. Only the built-in layers can read the result.
+        """
+        old = self.pattern
+        hops = old.offsets.new_full((old.height,), layers).index_fill_(0, nodes, 0)
+        for _ in range(layers - 1):
+            hops.scatter_reduce_(0, old.columns, hops[old.rows] + 1, "amin")
+        hops, order = hops.sort(stable=True)
+        pattern, entries = old.select(order, len(old.columns))
+        pattern.columns = order.argsort()[pattern.columns]
+        degree = old.row_sums(self.weights) - 1 if self.full_degree is None else self.full_degree
+        needed = hops.bincount(minlength=layers + 1).cumsum(0).tolist()
+        weights, origins = self.weights[entries], self.origins[entries]
+        return Adjacency(pattern, weights, self.given, origins, degree[order], needed=needed), order
 
     def targets_of(self, rows: Tensor) -> Tensor:
         return rows[: self.pattern.height]
