@@ -92,10 +92,10 @@ def test_a_user_s_encoder_learns(precision):
     assert probe.scores["test/accuracy"] > 0.9
 
 
-@pytest.mark.parametrize("graph_is_on", ["cpu", "cuda"])
-def test_an_embedder_gives_the_same_on_the_cpu_in_one_pass_or_in_blocks(monkeypatch, graph_is_on):
-    embedder = GraphEmbedder(epochs=5, random_state=0)
-    z = embedder.fit_transform(pyg_graph().to(graph_is_on))
+@pytest.mark.parametrize(("device", "dim"), [("cpu", None), ("cuda", None), ("cuda", 8)])
+def test_an_embedder_gives_the_same_on_the_cpu_in_one_pass_or_in_blocks(monkeypatch, device, dim):
+    embedder = GraphEmbedder(dim=dim, epochs=5, random_state=0)
+    z = embedder.fit_transform(pyg_graph().to(device))
     assert embedder.model_.device.type == "cuda"
     embedder.save("model.ckpt")
     on_cpu = GraphEmbedder.load("model.ckpt", device="cpu")

@@ -55,7 +55,7 @@ class SecondDevice(TorchDispatchMode):
 
 
 DEFAULT = {"encoder": "hops", "decoder": "linear", "distance": "squared", "visible_weight": 1.0}
-DEFAULT |= {"rebuild_apart": True}
+DEFAULT |= {"rebuild_apart": True, "adversarial": False, "uniformity_weight": 0.0}
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -66,7 +66,8 @@ DEFAULT |= {"rebuild_apart": True}
         ({"encoder": "gcn", "drop_edge_rate": 0.2}, 5),
         ({"encoder": "gcn", "drop_edge_rate": 0.2, "fixed_biases": True}, 5),
         ({"encoder": "gin"}, 3),
-        (DEFAULT | {"adversarial": False, "uniformity_weight": 0.0}, 0),
+        (DEFAULT, 0),
+        (DEFAULT | {"embedding_dim": 4, "narrowing": "principal"}, 0),
     ],
 )
 def test_a_step_mixes_no_devices_and_seldom_waits(monkeypatch, options, most_waits, sparse):

@@ -23,6 +23,7 @@ GRAPHS += ["--probe.baselines=false", "--probe.score_test=false"]
 SAMPLED = [*QUICK, "--data.mode=sampled", "--data.batch_size=32", "--data.batches_per_epoch=3"]
 CLUSTERS = [*QUICK, "--data.mode=clusters"]
 ONE_OPTIMISER = [*SAMPLED, "--model.adversarial=false"]
+NARROW = ["--model.encoder=hops", "--model.embedding_dim=4", "--model.narrowing=principal"]
 BGRL = ["--model=BGRL", "--model.hidden_dim=8", "--trainer.max_epochs=2", "--probe.epochs=3"]
 BGRL += ["--data.mode=clusters"]
 PLATEAU = ["--lr_scheduler=ReduceLROnPlateau", "--lr_scheduler.patience=0"]
@@ -70,6 +71,7 @@ def assert_same_run(first, second):
         (SAMPLED, {"epoch": 2, "batch": 0}),
         ([*CLUSTERS, "--model.joint_update=true"], {"epoch": 1, "batch": 1}),
         (BGRL, {"epoch": 0, "batch": 1}),
+        ([*CLUSTERS, *NARROW], {"epoch": 1, "batch": 1}),
         ([*QUICK, "--trainer.max_steps=3", "--probe.every_n_epochs=1"], {"epoch": 0}),
         ([*SAMPLED, "--trainer.max_steps=5"], {"epoch": 1, "batch": 1}),
         ([*ONE_OPTIMISER, *PLATEAU, "--lr_scheduler.monitor=train/loss"], {"epoch": 1}),

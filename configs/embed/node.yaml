@@ -17,6 +17,7 @@ model:
     sce_exponent: 1.0
     visible_weight: 1.0
     rebuild_apart: true
+    narrowing: principal
     # Neither of the paper's two mechanisms buys anything here. These settings serve if you add them.
     adversarial: false
     generator: gcn

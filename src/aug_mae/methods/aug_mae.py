@@ -16,6 +16,7 @@ from aug_mae.methods.base import Method
 from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.hops import HopStack
+from aug_mae.nn.principal import PrincipalDirections
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
@@ -23,6 +24,7 @@ from aug_mae.ops.rows import Linear, Mixture, mean_row
 from aug_mae.seeding import seeded
 
 Distance = Literal["cosine", "squared"]
+Narrowing = Literal["learned", "principal"]
 Ratio = Literal["probability", "mask"]
 
 
@@ -44,8 +46,11 @@ class AugMAE(Method):
         distance: The error of a rebuilt row: the paper's `1 - cos`, or the squared distance.
         visible_weight: Weight of the same loss on the visible nodes, which the paper leaves out.
         rebuild_apart: Rebuild a visible node from its own block of `hops` alone, and a hidden one
-            from the hops' blocks. It acts with a `linear` or `mlp` decoder, unless `embedding_dim`
+            from the hops' blocks. It acts with a `linear` or `mlp` decoder, unless a learned map
             mixes the blocks.
+        narrowing: How `hops` maps its blocks to a smaller `embedding_dim`: by a map that is learned
+            with the rest, or onto their principal directions, while the losses read the blocks
+            themselves. A subclass of your own always has the learned one.
         adversarial: Build and train the mask generator.
         generator: Type of the generator's layers, if not the encoder's. Or a module of any width.
         generator_dim: Its width, if not `hidden_dim`.
@@ -77,6 +82,7 @@ class AugMAE(Method):
         distance: Distance = "cosine",
         visible_weight: float = 0.0,
         rebuild_apart: bool = False,
+        narrowing: Narrowing = "learned",
         adversarial: bool = True,
         generator: LayerType | nn.Module | None = None,
         generator_dim: int | None = None,
@@ -100,6 +106,7 @@ class AugMAE(Method):
         require_range("sce_exponent", sce_exponent, 1)
         require_choice("distance", distance, Distance)
         require_range("visible_weight", visible_weight, 0)
+        require_choice("narrowing", narrowing, Narrowing)
         require_range("generator_lr", generator_lr, 0, ends="(]")
         require_range("generator_weight_decay", generator_weight_decay or 0, 0)
         require_range("ratio_weight", ratio_weight, 0)
@@ -132,11 +139,16 @@ class AugMAE(Method):
         given = {k: v for k, v in self._arguments.replaced.items() if isinstance(v, int) and v > 0}
         width, depth = (given.get(k, self.hparams[k]) for k in ("hidden_dim", "num_layers"))
         width = width if is_built_in else self.out_features
+        code_width, self.principal = self.out_features, None
+        if narrowing == "principal" and self._is_ours() and isinstance(self.encoder, HopStack):
+            code_width = max(code_width, self.encoder.unmixed_width)
+        if code_width > self.out_features:
+            self.principal = PrincipalDirections(code_width)
         self.token = nn.Parameter(torch.zeros(1, in_features))
         is_direct = decoder == "linear"  # A bridge would only be one more linear map.
-        self.bridge = nn.Identity() if is_direct else Linear(self.out_features, width, bias=False)
+        self.bridge = nn.Identity() if is_direct else Linear(code_width, width, bias=False)
         self.decoder = self._build_decoder(
-            layer_type if decoder is None else decoder, self.out_features if is_direct else width
+            layer_type if decoder is None else decoder, code_width if is_direct else width
         )
         if fixed_biases:  # Before the generator is built, so that its biases still train.
             for name, parameter in self.named_parameters():
@@ -145,7 +157,7 @@ class AugMAE(Method):
 
         self.uniformity_head: nn.Module = nn.Identity()
         if uniformity_weight and uniformity_head_dim:
-            head = Linear(self.out_features, uniformity_head_dim, bias=False)
+            head = Linear(code_width, uniformity_head_dim, bias=False)
             self.uniformity_head = nn.Sequential(head, nn.ReLU())
 
         self.generator: MaskGenerator | None = None
@@ -199,6 +211,11 @@ class AugMAE(Method):
             terms = self.autoencoder_terms(graph)
             return self.minimise(terms | {"train/generator_loss": generator_loss})
 
+    def after_update(self) -> None:
+        super().after_update()
+        if self.principal is not None:
+            self.principal.turn(self.encoder.get_parameter("mix.weight"))
+
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
         reconstruction = self.reconstruction_loss(graph, mask, self._encode_for_loss(graph, mask))
@@ -215,6 +232,8 @@ class AugMAE(Method):
             drawn, adversarial = self.draw_mask(graph)
         mask = drawn.reversed() if is_joint else drawn
         z = self._encode_for_loss(graph, mask)
+        if self.principal is not None and self.training:
+            self.principal.observe(z[: graph.num_seeds], mask.is_visible[: graph.num_seeds])
         loss = self.reconstruction_loss(graph, mask, z)
         terms = {"train/reconstruction": loss, "mask/rate": mask.values.mean()}
         if self.uniformity_weight:
@@ -241,7 +260,7 @@ class AugMAE(Method):
         if graph.hop_ends is not None and self._can_skip_rows():
             # In a sample, the encoder need only give the rows from which the seeds are rebuilt.
             adjacency = replace(adjacency, needed=graph.hop_ends[self._decodes_neighbours() :])
-        return self.encode(corrupted, adjacency)
+        return self._code(corrupted, adjacency)
 
     def _encode_for_loss(self, graph: Data, mask: Mask) -> Tensor:
         """`encode_masked`, with a collection's hidden rows left at zero if no loss reads them."""
@@ -251,8 +270,13 @@ class AugMAE(Method):
             return self.encode_masked(graph, mask)
         corrupted, adjacency = self._corrupt(graph, mask)
         adjacency, order = adjacency.around(mask.visible, len(cast(Stack, self.encoder).layers))
-        z = self.encode(replace(corrupted, weights=corrupted.weights[order]), adjacency)
+        z = self._code(replace(corrupted, weights=corrupted.weights[order]), adjacency)
         return z.new_zeros(graph.num_nodes, z.shape[1]).index_copy_(0, mask.visible, z)
+
+    def _code(self, x: Mixture, adjacency: Adjacency) -> Tensor:
+        if self.principal is None:
+            return self.encode(x, adjacency)
+        return torch.cat(cast(HopStack, self.encoder).blocks(x, adjacency), dim=1)
 
     def _corrupt(self, graph: Data, mask: Mask) -> tuple[Mixture, Adjacency]:
         replace_rate, drop_edge_rate = (
@@ -264,9 +288,11 @@ class AugMAE(Method):
 
     def _can_skip_rows(self) -> bool:
         """A BatchNorm reads every row, and so may a user's module or subclass."""
-        is_ours = isinstance(self.encoder, Stack) and isinstance(self.decoder, Decoder)
-        is_ours &= type(self).__module__.startswith("aug_mae.")
-        return is_ours and self.layer_options.norm != "batch"
+        is_built_in = isinstance(self.encoder, Stack) and isinstance(self.decoder, Decoder)
+        return is_built_in and self._is_ours() and self.layer_options.norm != "batch"
+
+    def _is_ours(self) -> bool:
+        return type(self).__module__.startswith("aug_mae.")
 
     def _decodes_neighbours(self) -> bool:
         return isinstance(self.decoder, Decoder) and self.decoder.reads_neighbours

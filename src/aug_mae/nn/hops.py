@@ -50,7 +50,7 @@ class HopStack(Stack):
         hop = MeanLayer if aggregation == "mean" else SumLayer
         self.layers.append(Layer(in_features - self.bypass, widths[0], options))
         self.layers.extend(hop(inputs, outputs, options) for inputs, outputs in pairwise(widths))
-        total = sum(widths) + self.bypass
+        self.unmixed_width = total = sum(widths) + self.bypass
         self.mix = nn.Identity() if total == out_features else Linear(total, out_features, False)
 
     def split(self, x: Features) -> tuple[Features, list[Tensor]]:
@@ -64,8 +64,8 @@ class HopStack(Stack):
 
     def own_or_hops(self, z: Tensor, is_own: Tensor) -> Tensor:
         """`z` with only its own block in the rows `is_own`, and only the hops' in the others."""
-        if not isinstance(self.mix, nn.Identity):  # Every column then draws on every block.
+        if z.shape[1] != self.unmixed_width:  # Every column then draws on every block.
             return z
-        own, kept = next(iter(self)).width, z.new_zeros(2, self.out_features)
-        kept[0, own : self.out_features - self.bypass] = kept[1, :own] = 1
+        own, kept = next(iter(self)).width, z.new_zeros(2, self.unmixed_width)
+        kept[0, own : self.unmixed_width - self.bypass] = kept[1, :own] = 1
         return z * kept.index_select(0, is_own.long())

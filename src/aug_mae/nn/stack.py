@@ -64,6 +64,9 @@ class Stack(nn.Module):
         return self.run(x, adjacency)
 
     def run(self, x: Features, adjacency: Edges) -> Tensor:
+        return self.join(self.blocks(x, adjacency))
+
+    def blocks(self, x: Features, adjacency: Edges) -> list[Tensor]:
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)
         needed = list[int](getattr(adjacency, "needed", ()))
@@ -74,7 +77,7 @@ class Stack(nn.Module):
             x = layer(x, edges)
             outputs = [*outputs, x] if self.concatenate else [x]
         blocks = outputs + bypassed
-        return self.join([block[: needed[0]] for block in blocks] if needed else blocks)
+        return [block[: needed[0]] for block in blocks] if needed else blocks
 
     def split(self, x: Features) -> tuple[Features, list[Tensor]]:
         """What the first layer reads, and any columns that go straight to the output."""
