@@ -51,6 +51,7 @@ gpu-check: install
 portfolio: install
 	$(BIN)/python benchmarks/portfolio.py
 	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms generator "recent error" regulariser
+	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms dim-64 dim-16 learned-64 learned-16
 	$(BIN)/python benchmarks/portfolio.py --arms clusters -- pubmed photo facebook
 	$(BIN)/python benchmarks/results.py
 

@@ -1,7 +1,8 @@
 """From Parquet and .npy to embeddings on disk by `aug-mae embed`, on a generated graph.
 
 The degrees are skewed, and each node's class is that of its planted community. Its own features
-hardly show it. Private memory leaves out the tables that lie in files.
+hardly show it. Private memory leaves out the tables that lie in files. Other arguments,
+such as --dim=64, go to `aug-mae embed`.
 """
 
 import argparse
@@ -61,13 +62,13 @@ def first_embeddings(path: Path) -> tuple[np.ndarray, np.ndarray]:
     ).to_pandas().to_numpy()
 
 
-def measure(nodes: int) -> str:
+def measure(nodes: int, options: list[str]) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         labels = write_graph(nodes, folder)
         seconds, peak = run_embed(
             *("--edges", folder / "edges.parquet", "--features", folder / "x.npy"),
-            *("--out", folder / "z.parquet", "--run_dir", folder / "run"),
+            *("--out", folder / "z.parquet", "--run_dir", folder / "run", *options),
         )
         ids, z = first_embeddings(folder / "z.parquet")
         ours, raw = (accuracy(m, labels[ids]) for m in (z, np.load(folder / "x.npy", "r")[ids]))
@@ -77,7 +78,8 @@ def measure(nodes: int) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("nodes", nargs="*", type=int, default=[10**6, 10**7])
-    lines = [measure(nodes) for nodes in parser.parse_args().nodes]
+    known, embed_options = parser.parse_known_args()
+    lines = [measure(nodes, embed_options) for nodes in known.nodes]
     print(
         machine(), "| nodes | time | private memory | accuracy | raw features |", *lines, sep="\n"
     )

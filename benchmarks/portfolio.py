@@ -48,6 +48,10 @@ ARMS = {
     "regulariser": {"model.uniformity_weight": 0.1},
     "clusters": {"mode": "clusters"},
 }
+DIMS = (64, 16)
+for dim in DIMS:
+    ARMS[f"dim-{dim}"] = {"model.embedding_dim": dim}
+    ARMS[f"learned-{dim}"] = {"model.embedding_dim": dim, "model.narrowing": "learned"}
 
 
 def metric_of(name: str) -> str:
@@ -113,6 +117,8 @@ def append(path: Path, record: dict[str, Any]) -> None:
 
 def measure(name: str, arms: list[str], seeds: int) -> None:
     done = {(r["arm"], r["seed"]) for r in read_records() if r["graph"] == name}
+    if name in KINDS["Collections"]:  # Their recipe has the learned map already.
+        arms = [arm for arm in arms if not arm.startswith("learned")]
     wanted = [("references", 0), *((arm, seed) for arm in arms for seed in range(seeds))]
     if not (missing := [job for job in wanted if job not in done]):
         return

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from aug_mae.benchmark.tabulation import markdown
-from portfolio import HELD_BACK, KINDS, NAMES, metric_of, read_records
+from portfolio import DIMS, HELD_BACK, KINDS, NAMES, metric_of, read_records
 
 COLLECTIONS = KINDS["Collections"]
 NODE_GRAPHS = [name for name in NAMES if name not in COLLECTIONS]
@@ -68,6 +68,8 @@ def tables() -> dict[str, str]:
         [arm, *(found.effect(arm, names) for names in (NODE_GRAPHS, COLLECTIONS))]
         for arm in ("generator", "recent error", "regulariser")
     ]
+    arms = [("dim", NODE_GRAPHS), ("learned", NODE_GRAPHS), ("dim", COLLECTIONS)]
+    narrowed = [[str(d), *(found.effect(f"{arm}-{d}", names) for arm, names in arms)] for d in DIMS]
     clusters = [
         [name, *(f"{found.values(name, arm).mean():.1f}" for arm in ("default", "clusters"))]
         for name in NAMES
@@ -77,5 +79,8 @@ def tables() -> dict[str, str]:
         "portfolio": markdown(["", *columns, "which reference"], rows),
         "portfolio-kinds": markdown(["kind of graph (how many)", *columns[:3]], by_kind),
         "portfolio-ablation": markdown(["added", "node graphs", "collections"], effects),
+        "portfolio-dims": markdown(
+            ["`--dim`", "node graphs", "the same by a learned map", "collections"], narrowed
+        ),
         "clusters": markdown(["accuracy (%)", "full graph", "clusters"], clusters),
     }
