@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.decomposition import PCA
+from torch.nn.utils import prune
 
 from aug_mae import AugMAE, AugMAEError, GraphEmbedder
 from aug_mae.nn.principal import PrincipalDirections
@@ -86,6 +87,14 @@ def test_a_subclass_reads_and_trains_the_narrow_rows():
     for model in (learned, own):
         fit(model, community_graph(), 2)
     assert_identical(own.state_dict(), learned.state_dict())
+
+
+def test_a_pruned_map_still_follows_the_directions():
+    model = AugMAE(16, **NARROW)
+    prune.l1_unstructured(model.encoder.mix, "weight", 0.2)
+    fit(model, community_graph(), 2)
+    basis = model.encoder.mix.weight_orig
+    torch.testing.assert_close(basis.T @ basis, torch.eye(4))
 
 
 def test_an_unknown_narrowing_is_refused():

@@ -214,7 +214,8 @@ class AugMAE(Method):
     def after_update(self) -> None:
         super().after_update()
         if self.principal is not None:
-            self.principal.turn(self.encoder.get_parameter("mix.weight"))
+            (basis,) = self.encoder.get_submodule("mix").parameters()  # Pruning may rename it.
+            self.principal.turn(basis)
 
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
