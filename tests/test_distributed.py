@@ -108,6 +108,7 @@ def test_one_rank_reads_the_files_and_each_embeds_its_share(cli, tmp_path, is_la
     (scratch := tmp_path / "scratch").mkdir()
     files = ["--edges", EXAMPLES / "edges.csv", "--nodes", EXAMPLES / "nodes.csv"]
     command = ["-m", "aug_mae", "embed", *files, "--epochs=2", "--config=own.yaml", "--out=two.npz"]
+    command += [] if is_launched else ["--dim=4"]  # The ranks must agree on the narrowing map.
     finish(launch(*(torchrun() if is_launched else []), *command, TMPDIR=str(scratch)))
     assert [torch.load(f"rank-{rank}.pt") for rank in (0, 1)] == [
         {"has_read": True, "rows": 15},
