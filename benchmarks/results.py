@@ -176,10 +176,9 @@ def tables() -> dict[str, str]:
     records = load_records(HERE / "records")
     records.setdefault("pubmed", records["pubmed (bf16)"])  # Until it is run in single precision.
     arms = ["", *list(ARMS)[1:], "published recipes"]
-    shortened = ["reddit-binary (20 epochs)", "reddit-binary (lighter)"]
     return portfolio_tables.tables() | {
         "headline": headline(records),
-        "published": table_of(records, [*SETS, *shortened, "digits"]),
+        "published": table_of(records, [*SETS, "reddit-binary (lighter)", "digits"]),
         "reproduction": reproduction(records),
         "as-released": departures_effect(records),
         "fast": table_of(records, [f"fast/{name}" for name in SETS]),
