@@ -58,6 +58,8 @@ class EdgeReader(nn.Module):
 class Layer(nn.Module):
     """With no aggregation, one layer of an MLP. Only `aggregate` looks at other nodes."""
 
+    is_linear = True  # Whether `aggregate` is.
+
     def __init__(
         self, in_features: int, width: int, options: LayerOptions, activate: bool = True
     ) -> None:
@@ -80,6 +82,10 @@ class Layer(nn.Module):
         return self.update(self.collect(x, adjacency), x)
 
     def collect(self, x: Features, adjacency: Edges) -> Tensor:
+        """The linear map commutes with a sum, and comes before it unless that drops rows."""
+        is_trimmed = isinstance(adjacency, Adjacency) and bool(adjacency.needed)
+        if is_trimmed and self.is_linear and isinstance(x, Tensor) and self.edge_reader is None:
+            return self.project(self.aggregate(x, adjacency))
         return self.gather(self.project(x), adjacency)
 
     def project(self, x: Features) -> Tensor:
@@ -104,6 +110,8 @@ class Layer(nn.Module):
 
 
 class GATLayer(Layer):
+    is_linear = False
+
     def __init__(
         self, in_features: int, width: int, options: LayerOptions, activate: bool = True
     ) -> None:
@@ -144,20 +152,12 @@ class SumLayer(Layer):
 
 
 class GINLayer(Layer):
-    """The first linear map commutes with the sum, and comes before it unless that drops rows."""
-
     def __init__(
         self, in_features: int, width: int, options: LayerOptions, activate: bool = True
     ) -> None:
         super().__init__(in_features, width, options, activate)
         self.middle = options.norm_and_activation(width)
         self.second = Linear(width, width)
-
-    def collect(self, x: Features, adjacency: Edges) -> Tensor:
-        is_trimmed = isinstance(adjacency, Adjacency) and bool(adjacency.needed)
-        if is_trimmed and isinstance(x, Tensor) and self.edge_reader is None:
-            return self.project(self.aggregate(x, adjacency))
-        return super().collect(x, adjacency)
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.summing @ messages
