@@ -140,10 +140,9 @@ class AugMAE(Method):
         width, depth = (given.get(k, self.hparams[k]) for k in ("hidden_dim", "num_layers"))
         width = width if is_built_in else self.out_features
         code_width, self.principal = self.out_features, None
-        if narrowing == "principal" and self._is_ours() and isinstance(self.encoder, HopStack):
-            code_width = max(code_width, self.encoder.unmixed_width)
-        if code_width > self.out_features:
-            self.principal = PrincipalDirections(code_width)
+        blocks = self.encoder.block_widths if isinstance(self.encoder, HopStack) else []
+        if narrowing == "principal" and self._is_ours() and sum(blocks) > self.out_features:
+            code_width, self.principal = sum(blocks), PrincipalDirections(blocks)
         self.token = nn.Parameter(torch.zeros(1, in_features))
         is_direct = decoder == "linear"  # A bridge would only be one more linear map.
         self.bridge = nn.Identity() if is_direct else Linear(code_width, width, bias=False)

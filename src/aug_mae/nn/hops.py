@@ -50,7 +50,8 @@ class HopStack(Stack):
         hop = MeanLayer if aggregation == "mean" else SumLayer
         self.layers.append(Layer(in_features - self.bypass, widths[0], options))
         self.layers.extend(hop(inputs, outputs, options) for inputs, outputs in pairwise(widths))
-        self.unmixed_width = total = sum(widths) + self.bypass
+        self.block_widths = [*widths, self.bypass] if self.bypass else widths
+        self.unmixed_width = total = sum(self.block_widths)
         self.mix = nn.Identity() if total == out_features else Linear(total, out_features, False)
 
     def split(self, x: Features) -> tuple[Features, list[Tensor]]:
