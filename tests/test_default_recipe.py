@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import StandardScaler, normalize
+from torch_geometric.data import Data
 from torch_geometric.nn import SimpleConv
 from torch_geometric.utils import remove_self_loops
 
@@ -195,6 +196,21 @@ def test_a_larger_graph_with_no_features_gets_more_positions(nodes, positions):
     assert np.mean(labels[nearest["source"]] == labels[nearest["target"]]) > 0.95
 
 
+@pytest.mark.parametrize(
+    ("nodes", "columns", "positions"), [(600, 4, 64), (16_000, 4, 80), (600, 56, 48), (600, 99, 32)]
+)
+def test_the_positions_take_the_room_that_few_features_leave(nodes, columns, positions):
+    x = np.random.default_rng(0).standard_normal((nodes, columns))
+    graph = Data(torch.from_numpy(x), community_graph(nodes).edge_index)
+    assert GraphEmbedder(epochs=1).fit(graph).model_.in_features == columns + 6 + positions
+
+
+def test_a_column_of_noise_does_not_hide_sixty_communities():
+    edges, labels = np.stack(community_edges(3000, 60, mixing=0.3)), np.arange(3000) % 60
+    z = GraphEmbedder(epochs=5).fit_transform(Data(torch.randn(3000, 1), torch.from_numpy(edges)))
+    assert RidgeClassifier().fit(z[:2000], labels[:2000]).score(z[2000:], labels[2000:]) > 0.97
+
+
 def test_the_embedding_keeps_every_position_of_a_graph_with_no_features():
     adjacency = community_graph(8000, communities=80).adjacency
     embedder = GraphEmbedder(epochs=1, model_options={"hidden_dim": 120}).fit(adjacency)
@@ -202,7 +218,7 @@ def test_the_embedding_keeps_every_position_of_a_graph_with_no_features():
     assert (own, own + sum(hops)) == (embedder.model_.in_features, 120)
 
 
-@pytest.mark.parametrize(("columns", "own"), [(10, 121), (150, 156), (500, 179)])
+@pytest.mark.parametrize(("columns", "own"), [(10, 103), (150, 156), (500, 179)])
 def test_a_node_s_own_block_grows_with_its_features(columns, own):
     edges = pd.DataFrame(np.transpose(community_edges(300, 3)), columns=["from", "to"])
     edges.to_csv("edges.csv", index=False)

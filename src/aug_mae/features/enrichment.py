@@ -21,8 +21,8 @@ from aug_mae.features.rings import ring_counts
 log = logging.getLogger(__name__)
 
 FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 88, 2, 20_000
-POSITIONS_BESIDE_FEATURES, ANCHORS = 32, 2048
-POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100  # A larger graph has more communities.
+POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
+POSITIONS_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
 SIZE_SHARE, RING_SHARE = 1.0, 0.5
@@ -139,12 +139,20 @@ def _likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
     return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
 
 
+def position_count(nodes: int, features: int) -> int:
+    """A larger graph has more communities. Features come first, and each takes the room of two."""
+    if not features:
+        return int(np.clip(nodes // NODES_A_POSITION, *POSITIONS_ALONE))
+    wanted = max(nodes // NODES_A_POSITION // 2, POSITIONS_ALONE[0])
+    fewest, room = POSITIONS_BESIDE_FEATURES
+    return max(fewest, min(wanted, room - 2 * features))
+
+
 def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.ndarray, Enrichment]:
     assert inputs.digests is not None
     keys = fingerprints.node_keys(inputs.digests)
     if state.overview is None:
-        alone = int(np.clip(len(keys) // NODES_A_POSITION, *POSITIONS_ALONE))
-        count = alone if inputs.features is None else POSITIONS_BESIDE_FEATURES
+        count = position_count(len(keys), len(state.features.center) if state.features else 0)
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
         sample = found[sample_rows(len(found), 10**5)]
         scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)
