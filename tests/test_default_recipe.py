@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import StandardScaler, normalize
 from torch_geometric.data import Data
@@ -19,6 +19,7 @@ from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
 from aug_mae.features import patterns, rings, spectral
+from aug_mae.features.condensing import Condenser
 from aug_mae.graph import build_adjacency
 from aug_mae.masking import Mask
 from aug_mae.nn.layerwise import layerwise_forward
@@ -203,6 +204,29 @@ def test_the_positions_take_the_room_that_few_features_leave(nodes, columns, pos
     x = np.random.default_rng(0).standard_normal((nodes, columns))
     graph = Data(torch.from_numpy(x), community_graph(nodes).edge_index)
     assert GraphEmbedder(epochs=1).fit(graph).model_.in_features == columns + 6 + positions
+
+
+@pytest.mark.parametrize(("numbers", "categories"), [(100, 0), (10, 300)])
+def test_a_wide_table_keeps_the_size_of_its_numbers(numbers, categories, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((1500, numbers)) + 3 * rng.standard_normal((1500, 1))
+    x = np.hstack([x, rng.integers(300, size=(1500, 1)) == np.arange(categories)])
+    graph, size = community_graph(1500), x[:, :numbers].sum(1)
+    data = Data(torch.from_numpy(x), graph.edge_index)
+    embedder = GraphEmbedder(epochs=5)
+    ours = embedder.fit_transform(data)
+    cheap = dict(node_references(x, graph.adjacency, np.arange(1500)))["features"]
+    for z in (ours, cheap):
+        assert cross_val_score(Ridge(), z, size).mean() > 0.97
+    embedder.save(tmp_path / "model.ckpt")
+    stored = GraphEmbedder.load(tmp_path / "model.ckpt")
+    np.testing.assert_allclose(stored.transform(data), ours, atol=1e-4)
+
+
+def test_longer_texts_of_the_same_words_are_condensed_alike():
+    counts = sp.csr_array(np.random.default_rng(0).poisson(0.2, (300, 100)).astype(np.float32))
+    condenser = Condenser.fit(counts, 16)
+    np.testing.assert_allclose(condenser(3 * counts), condenser(counts), atol=1e-5)
 
 
 def test_a_column_of_noise_does_not_hide_sixty_communities():

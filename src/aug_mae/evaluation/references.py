@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
 from aug_mae.features import patterns, spectral
-from aug_mae.features.condensing import FEW_COLUMNS
+from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
 from aug_mae.features.degrees import degree_profile
 
 DIRECTIONS, EIGENVECTORS, PATTERN_ROUNDS = 256, 64, 3
@@ -52,15 +52,16 @@ def node_references(features: Matrix | None, adjacency: sp.csr_array, rows: np.n
 
 
 def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:
-    """Standardised columns if they are few, else the main directions of the unit-length rows."""
+    """Standardised columns if they are few, else main directions. Counts get unit length first."""
     if features.shape[1] <= FEW_COLUMNS:
         yield StandardScaler().fit_transform(as_dense(features)).astype(np.float32)
         return
-    unit = normalize(features)
-    fitted = unit[sample_rows(unit.shape[0], _FITTED_ROWS)]
+    sample = sample_rows(features.shape[0], _FITTED_ROWS)
+    rows = features if are_measurements(features[sample]) else normalize(features)
+    fitted = rows[sample]
     directions = randomized_svd(fitted, min(DIRECTIONS, *fitted.shape), random_state=0)[2]
     for start in range(0, len(directions), _BLOCK_COLUMNS):
-        yield (unit @ directions[start : start + _BLOCK_COLUMNS].T).astype(np.float32)
+        yield (rows @ directions[start : start + _BLOCK_COLUMNS].T).astype(np.float32)
 
 
 def collection_references(

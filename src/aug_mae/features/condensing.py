@@ -19,7 +19,8 @@ class Condenser:
     """`(rows @ directions - center) * scale`.
 
     Attributes:
-        rarity: If there are directions, a weight for each column. Rows then get unit length.
+        rarity: If there are directions, a weight for each column. Rows then get unit length,
+            unless `keeps_length`.
         directions: The main ones, if the columns are many. Few columns are only standardised.
     """
 
@@ -27,12 +28,13 @@ class Condenser:
     scale: np.ndarray
     rarity: np.ndarray | None = None
     directions: np.ndarray | None = None
+    keeps_length: bool = False
 
     @classmethod
     def fit(cls, matrix: Matrix, width: int, emphasis: float = 0.5) -> "Condenser":
         """`emphasis` is the power of its own deviation by which a direction is weighed again."""
         rows = matrix[sample_rows(matrix.shape[0], _FITTED_ROWS)]
-        rarity = directions = None
+        rarity, directions, keeps_length = None, None, are_measurements(rows)
         if rows.shape[1] <= min(FEW_COLUMNS, width):
             values = as_dense(rows).astype(np.float64)
             # A rare category is not blown up to the size of a column that every node has.
@@ -40,21 +42,22 @@ class Condenser:
         else:
             present = (rows != 0).sum(0)
             rarity = np.sqrt(1 + np.log((1 + rows.shape[0]) / (1 + present))).astype(np.float32)
-            rows = _weighted(rows, rarity)
+            rows = _weighted(rows, rarity, keeps_length)
             found = randomized_svd(rows, min(width, *rows.shape), n_iter=4, random_state=0)[2]
             directions = np.ascontiguousarray(found.T, np.float32)
             values = rows @ directions
             scale = values.std(0) ** emphasis
         total = float(np.linalg.norm(values.std(0) * scale))
         scale = scale / total if total > 1e-6 * scale.max() else np.zeros_like(scale)
-        return cls(values.mean(0).astype(np.float32), scale.astype(np.float32), rarity, directions)
+        center, scale = values.mean(0).astype(np.float32), scale.astype(np.float32)
+        return cls(center, scale, rarity, directions, keeps_length)
 
     def __call__(self, matrix: Matrix) -> np.ndarray:
         out = new_table(matrix.shape[0], len(self.center))
         for start in range(0, len(out), _BLOCK_ROWS):
             rows = matrix[start : start + _BLOCK_ROWS]
             if self.rarity is not None:
-                rows = _weighted(rows, self.rarity) @ self.directions
+                rows = _weighted(rows, self.rarity, self.keeps_length) @ self.directions
             out[start : start + _BLOCK_ROWS] = (as_dense(rows) - self.center) * self.scale
         return out
 
@@ -63,5 +66,15 @@ class Condenser:
         return differences if self.directions is None else differences @ self.directions.T
 
 
-def _weighted(rows: Matrix, weights: np.ndarray) -> Matrix:
-    return normalize(rows @ sp.diags_array(weights) if sp.issparse(rows) else rows * weights)
+def are_measurements(rows: Matrix) -> bool:
+    """Whether centred columns make up much of the rows. They are negative half of the time.
+
+    A row's length then says how large its values are. Among counts it says how long a text was.
+    """
+    values = rows if isinstance(rows, np.ndarray) else rows.data
+    return bool(np.square(values.clip(max=0)).sum() > 0.2 * np.square(values).sum())
+
+
+def _weighted(rows: Matrix, weights: np.ndarray, keeps_length: bool) -> Matrix:
+    rows = rows @ sp.diags_array(weights) if sp.issparse(rows) else rows * weights
+    return rows if keeps_length else normalize(rows)
