@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 88, 2, 20_000
 POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
-POSITIONS_BESIDE_FEATURES = 32, 160
+FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
 SIZE_SHARE, RING_SHARE = 1.0, 0.5
@@ -144,8 +144,7 @@ def position_count(nodes: int, features: int) -> int:
     if not features:
         return int(np.clip(nodes // NODES_A_POSITION, *POSITIONS_ALONE))
     wanted = max(nodes // NODES_A_POSITION // 2, POSITIONS_ALONE[0])
-    fewest, room = POSITIONS_BESIDE_FEATURES
-    return max(fewest, min(wanted, room - 2 * features))
+    return max(FEWEST_POSITIONS, min(wanted, ROOM_BESIDE_FEATURES - 2 * features))
 
 
 def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.ndarray, Enrichment]:

@@ -217,10 +217,8 @@ def _enriched(
     )
     what = f"Building features for {size:,} nodes"
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
-    columns, positions = (
-        min(width, enrichment.FEATURE_WIDTH),
-        enrichment.position_count(size, width),
-    )
+    columns = min(width, enrichment.FEATURE_WIDTH)
+    positions = enrichment.position_count(size, width)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
