@@ -18,8 +18,7 @@ from support import assert_identical, community_graph, fit, pyg_graph
 NARROW = {"encoder": "hops", "hidden_dim": 24, "embedding_dim": 4, "narrowing": "principal"}
 
 
-def block_scales(rows, widths):
-    variances = np.asarray(rows).var(0)
+def block_scales(variances, widths):
     by_block = np.repeat([v.mean() for v in np.split(variances, np.cumsum(widths)[:-1])], widths)
     return np.sqrt(variances.mean() / by_block)
 
@@ -36,9 +35,9 @@ def test_the_directions_are_scikit_learn_s_of_the_counted_rows_with_their_blocks
         directions.observe(rows.double(), is_counted)
         directions.turn(basis)
     counted = rows[is_counted].double().numpy()
-    scales = block_scales(counted, [8, 4])
-    expected = PCA(3).fit(counted * scales).components_ * scales
-    np.testing.assert_allclose(abs(basis.T), abs(expected), atol=1e-3)
+    scales = block_scales(counted.var(0), [8, 4])
+    expected = PCA(3).fit(counted * scales).components_
+    np.testing.assert_allclose(abs(expected / scales @ basis.numpy()), np.eye(3), atol=1e-4)
     torch.testing.assert_close(basis, before, atol=1e-4, rtol=0)
 
 
@@ -96,6 +95,10 @@ def test_a_narrow_model_trains_as_the_wide_one_and_projects_its_embeddings(optio
     for model in (narrow, wide):
         fit(model, graph, 3, seed=0, **batching)
     basis, data = narrow.encoder.mix.weight, graph.to_data()
+    variances = narrow.principal.products.diagonal() - narrow.principal.mean**2
+    scales = block_scales(variances.numpy(), narrow.encoder.block_widths)
+    unscaled = basis / torch.from_numpy(scales)[:, None]
+    torch.testing.assert_close(unscaled.T @ unscaled, torch.eye(4))
     torch.testing.assert_close(narrow.embed(data), wide.embed(data) @ basis)
 
 
@@ -107,7 +110,7 @@ def test_a_narrow_default_keeps_nearly_the_variance_that_pca_would_and_is_stored
     stored.model_.encoder.mix.register_forward_pre_hook(lambda _, inputs: wide.append(inputs[0]))
     np.testing.assert_allclose(stored.transform(graph), z, atol=1e-5)
     blocks = wide[-1].cpu().numpy()
-    scaled = blocks * block_scales(blocks, stored.model_.encoder.block_widths)
+    scaled = blocks * block_scales(blocks.var(0), stored.model_.encoder.block_widths)
     kept = LinearRegression().fit(z, scaled).predict(z).var(0, ddof=1).sum()
     assert kept > 0.9 * PCA(4).fit(scaled).explained_variance_.sum()
 
