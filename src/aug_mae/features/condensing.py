@@ -34,13 +34,13 @@ class Condenser:
     def fit(cls, matrix: Matrix, width: int, emphasis: float = 0.5) -> "Condenser":
         """`emphasis` is the power of its own deviation by which a direction is weighed again."""
         rows = matrix[sample_rows(matrix.shape[0], _FITTED_ROWS)]
-        rarity, directions, keeps_length = None, None, are_measurements(rows)
+        rarity, directions, keeps_length = None, None, False
         if rows.shape[1] <= min(FEW_COLUMNS, width):
             values = as_dense(rows).astype(np.float64)
             # A rare category is not blown up to the size of a column that every node has.
             scale = 1 / np.maximum(values.std(0), 0.2 * values.std(0).max() + 1e-12)
         else:
-            present = (rows != 0).sum(0)
+            present, keeps_length = (rows != 0).sum(0), are_measurements(rows)
             rarity = np.sqrt(1 + np.log((1 + rows.shape[0]) / (1 + present))).astype(np.float32)
             rows = _weighted(rows, rarity, keeps_length)
             found = randomized_svd(rows, min(width, *rows.shape), n_iter=4, random_state=0)[2]

@@ -51,7 +51,7 @@ class HopStack(Stack):
         self.layers.append(Layer(in_features - self.bypass, widths[0], options))
         self.layers.extend(hop(inputs, outputs, options) for inputs, outputs in pairwise(widths))
         self.block_widths = [*widths, self.bypass] if self.bypass else widths
-        self.unmixed_width = total = sum(self.block_widths)
+        total = sum(self.block_widths)
         self.mix = nn.Identity() if total == out_features else Linear(total, out_features, False)
 
     def split(self, x: Features) -> tuple[Features, list[Tensor]]:
@@ -65,8 +65,9 @@ class HopStack(Stack):
 
     def own_or_hops(self, z: Tensor, is_own: Tensor) -> Tensor:
         """`z` with only its own block in the rows `is_own`, and only the hops' in the others."""
-        if z.shape[1] != self.unmixed_width:  # Every column then draws on every block.
+        own, total = self.block_widths[0], sum(self.block_widths)
+        if z.shape[1] != total:  # Every column then draws on every block.
             return z
-        own, kept = next(iter(self)).width, z.new_zeros(2, self.unmixed_width)
-        kept[0, own : self.unmixed_width - self.bypass] = kept[1, :own] = 1
+        kept = z.new_zeros(2, total)
+        kept[0, own : total - self.bypass] = kept[1, :own] = 1
         return z * kept.index_select(0, is_own.long())
