@@ -18,7 +18,7 @@ from torch_geometric.utils import remove_self_loops
 from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import patterns, rings, spectral
+from aug_mae.features import coherence, patterns, rings, spectral
 from aug_mae.features.condensing import Condenser
 from aug_mae.graph import build_adjacency
 from aug_mae.masking import Mask
@@ -170,6 +170,71 @@ def test_a_node_s_own_features_survive_neighbours_that_differ():
     z = GraphEmbedder(epochs=20).fit_transform(adjacency, features=x)
     ours, raw = (cross_val_score(LogisticRegression(), m, labels).mean() for m in (z, x))
     assert ours > raw - 0.03
+
+
+@pytest.mark.parametrize("columns", [16, 100])
+def test_a_node_s_own_numbers_survive_neighbours_that_are_alike(columns):
+    rng, graph = np.random.default_rng(0), community_graph(600, communities=5, features=8)
+    x = graph.features @ rng.normal(size=(8, columns))
+    embedder = GraphEmbedder(epochs=10)
+    z = StandardScaler().fit_transform(embedder.fit_transform(graph.adjacency, features=x))
+    assert embedder.model_.smoothing_share == 0.75
+    assert Ridge(100).fit(z[:100], x[:100, 0]).score(z[100:], x[100:, 0]) > 0.95
+
+
+def test_a_node_s_own_category_survives_neighbours_that_are_alike():
+    rng, edges = np.random.default_rng(0), pd.DataFrame(np.transpose(community_edges(900, 5)))
+    nodes = pd.DataFrame({"id": range(900), "trade": rng.choice(list("abcdefgh"), 900)})
+    for name in ("town", "club", "school"):
+        codes = 5 * rng.integers(6, size=900) + nodes["id"] % 5
+        nodes[name] = name + codes.astype(str)
+    embedder = GraphEmbedder(epochs=10).set_output(transform="pandas")
+    z = StandardScaler().fit_transform(embedder.fit_transform(edges, features=nodes).sort_index())
+    assert embedder.model_.smoothing_share > 0.5
+    has_trade = nodes["trade"] == "a"
+    assert Ridge(100).fit(z[:100], has_trade[:100]).score(z[100:], has_trade[100:]) > 0.75
+
+
+def random_words(nodes, topics=1, seed=0):
+    """Eight words a node, some far more common than others, all from one of `topics` lists."""
+    rng, chances = np.random.default_rng(seed), 1 / np.arange(5, 505)
+    words = rng.choice(500, (nodes, 8), p=chances / chances.sum())
+    words += 500 * rng.integers(topics, size=(nodes, 1))
+    rows = np.repeat(np.arange(nodes), 8)
+    return sp.csr_array((np.ones(words.size, np.float32), (rows, words.ravel())))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+def test_columns_are_unrelated_by_the_formula_over_their_covariances(form, seed, monkeypatch):
+    words = normalize(random_words(401, topics=2, seed=seed))
+    first, second = (np.cov(words[half::2].toarray().T, bias=True) for half in (0, 1))
+    excess = (first * second).sum() / (first.diagonal() @ second.diagonal()) - 1
+    for factor, expected in [(0.999, False), (1.001, True)]:
+        monkeypatch.setattr(coherence, "_LEAST_CORRELATION", factor * excess)
+        assert coherence.are_unrelated(form(words)) == expected
+
+
+def test_a_column_for_each_node_is_unrelated_to_the_others():
+    assert coherence.are_unrelated(sp.eye_array(50, format="csr"))
+
+
+def test_words_of_noise_do_not_choose_a_node_s_look_alikes(tmp_path):
+    adjacency = build_adjacency(*community_edges(600, 6, mixing=0.4), 600, undirected=True)
+    embedder, x = GraphEmbedder(epochs=5), random_words(600)
+    z = embedder.fit_transform(adjacency, features=x)
+    nearest = embedder.similar(np.arange(600), top=5)
+    assert np.mean(nearest["source"] % 6 == nearest["target"] % 6) > 0.7
+    embedder.save(tmp_path / "model.ckpt")
+    stored = GraphEmbedder.load(tmp_path / "model.ckpt")
+    np.testing.assert_allclose(stored.transform(adjacency, features=x), z, atol=1e-4)
+
+
+def test_words_with_topics_of_their_own_keep_their_weight():
+    words = random_words(600, topics=8)
+    embedder = GraphEmbedder(epochs=5).fit(community_graph(600).adjacency, features=words)
+    topics, nearest = words.argmax(1) // 500, embedder.similar(np.arange(600), top=1)
+    assert np.mean(topics[nearest["source"]] == topics[nearest["target"]]) > 0.9
 
 
 def test_positions_carry_over_to_a_grown_graph_and_not_to_another():

@@ -38,6 +38,22 @@ def test_smoothing_equals_appnp_in_one_pass_and_in_blocks(weighted):
     torch.testing.assert_close(in_blocks, expected)
 
 
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(("dim", "own"), [(24, 11), (16, 0)])
+def test_an_own_block_is_weighed_and_not_smoothed_unless_it_is_mixed(
+    dim, own, is_large, monkeypatch
+):
+    data = awkward_data()
+    options = {"encoder": "hops", "hidden_dim": 24, "embedding_dim": dim, "bypass_features": 4}
+    model = AugMAE(40, **options, smoothing_steps=3, own_weight=0.4).double().eval()
+    z = model.encoder(data.x, data.edge_index)
+    expected = APPNP(K=3, alpha=0.2)(z, remove_self_loops(data.edge_index)[0])
+    expected[:, :own] = 0.4 * z[:, :own]
+    if is_large:
+        monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 80)
+    torch.testing.assert_close(model.embed(data), expected)
+
+
 def plain_lookalike_means(x, count):
     cosines = cosine_similarity(x.numpy()).clip(min=0)
     np.fill_diagonal(cosines, 0)
@@ -130,7 +146,12 @@ def test_sqrt_pooling_of_embeddings_and_of_raw_features():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("smoothing_steps", -1), ("smoothing_lookalikes", -1), ("embedding_length", 0)],
+    [
+        ("smoothing_steps", -1),
+        ("smoothing_lookalikes", -1),
+        ("embedding_length", 0),
+        ("own_weight", 0),
+    ],
 )
 def test_a_bad_value_is_named(name, value):
     with pytest.raises(AugMAEError, match=f"{name} must be"):

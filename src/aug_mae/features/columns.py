@@ -89,6 +89,12 @@ class ColumnSchema:
         return {**self.texts, **self.tags, **self.dates}
 
     @property
+    def has_facts(self) -> bool:
+        """Whether there is more than words: texts, tags, and columns of 0/1 or of counts."""
+        has_numbers = self.scaling is not None and self.scaling.is_centred.any()
+        return bool(has_numbers or self.categories or self.dates)
+
+    @property
     def widths(self) -> dict[str, int]:
         """How many features each column becomes, in their order."""
         widths = dict.fromkeys(self.numbers, 1) | {k: len(v) for k, v in self.categories.items()}

@@ -57,9 +57,14 @@ class Condenser:
         for start in range(0, len(out), _BLOCK_ROWS):
             rows = matrix[start : start + _BLOCK_ROWS]
             if self.rarity is not None:
-                rows = _weighted(rows, self.rarity, self.keeps_length) @ self.directions
+                rows = self.weighted(rows) @ self.directions
             out[start : start + _BLOCK_ROWS] = (as_dense(rows) - self.center) * self.scale
         return out
+
+    def weighted(self, rows: Matrix) -> Matrix:
+        """Many columns, as they are before they are projected."""
+        assert self.rarity is not None
+        return _weighted(rows, self.rarity, self.keeps_length)
 
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
         """Differences between condensed rows, as differences in the original columns."""

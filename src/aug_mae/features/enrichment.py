@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
-from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import fingerprints, patterns, spectral
+from aug_mae.features import coherence, fingerprints, patterns, spectral
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes
@@ -25,7 +24,9 @@ POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
-SIZE_SHARE, RING_SHARE = 1.0, 0.5
+SIZE_SHARE, RING_SHARE, DEGREE_SHARE_BESIDE_NOISE = 1.0, 0.5, 0.3
+# In the embedding: a node's own block if its features are few or noise, and positions beside few.
+FEW_WEIGHT, NOISE_WEIGHT, POSITION_WEIGHT_BESIDE_FEW = 0.5, 0.15, 0.7
 FEATURE_EMPHASIS, PATTERN_EMPHASIS = 0.75, 0.0
 # Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
 ALIKE, MAX_SMOOTHING, SMOOTHING_OF_POSITIONS = (0.08, 0.2), 0.75, 0.5
@@ -41,6 +42,9 @@ class Enrichment:
         known_patterns: In a collection, those that are counted.
         likeness: The mean cosine between linked nodes' features.
         rings: For a collection's totals of rings. Some stored models count none.
+        own_weight: The model's option of that name. None smooths the whole embedding.
+        is_noise: Whether the features are words that go neither with each other nor with the
+            edges. The degrees then go past the layers too.
     """
 
     features: Condenser | None = None
@@ -53,6 +57,12 @@ class Enrichment:
     known_patterns: np.ndarray | None = None
     likeness: float = 0.0
     rings: Condenser | None = None
+    own_weight: float | None = None
+    is_noise: bool = False
+
+    @property
+    def smoothing_share(self) -> float:
+        return round(float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING))), 3)
 
     @property
     def model_options(self) -> dict[str, float]:
@@ -60,13 +70,16 @@ class Enrichment:
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = len(self.overview.center) if self.overview and is_beside else 0
         bypassed += sum(len(part.center) for part in (self.sizes, self.rings) if part)
-        share = float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING)))
-        share = share if is_beside else SMOOTHING_OF_POSITIONS
-        options = {"bypass_features": bypassed, "smoothing_share": round(share, 3)}
+        share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
+        options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
             parts = (self.features, self.context, self.degrees, self.overview)
             options["own_dim"] = sum(len(part.center) for part in parts if part) - bypassed
-        return options
+        if self.own_weight is not None:
+            options["own_weight"] = self.own_weight
+        if self.is_noise and self.degrees:
+            bypassed += len(self.degrees.center)
+        return options | {"bypass_features": bypassed}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +88,7 @@ class Inputs:
 
     Attributes:
         context: Each node's kind, and the mean attributes of its edges.
+        has_facts: Whether some features come from a table's numbers, categories or dates.
     """
 
     features: Matrix | None
@@ -83,6 +97,7 @@ class Inputs:
     offsets: np.ndarray | None = None
     edge_attr: np.ndarray | None = None
     context: Matrix | None = None
+    has_facts: bool = False
 
 
 def enrich(
@@ -102,7 +117,8 @@ def enrich(
     if inputs.features is not None:
         add("features", inputs.features, FEATURE_WIDTH, 1, FEATURE_EMPHASIS)
         if fitted is None and inputs.offsets is None:
-            state = replace(state, likeness=_likeness(blocks[0], inputs.adjacency))
+            state = replace(state, likeness=coherence.likeness(blocks[0], inputs.adjacency))
+            state = _with_own_weight(state, inputs, with_structure)
     if inputs.context is not None:
         add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
     if with_structure and inputs.offsets is not None:
@@ -126,17 +142,28 @@ def enrich(
         assert state.overview is not None
         blocks.append(state.overview(found))
         blocks[-1] *= POSITION_SHARE if has_features else 1
+        if state.is_noise and state.degrees:
+            blocks.append(state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
     x = side_by_side(blocks)
     x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
     return x, state
 
 
-def _likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
-    rows = sample_rows(len(features), 20_000)
-    neighbours = normalize(adjacency[rows].astype(np.float32), "l1")
-    lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
-    neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
-    return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
+def _with_own_weight(state: Enrichment, inputs: Inputs, with_structure: bool) -> Enrichment:
+    """Words sample a topic that neighbours may share. Other columns are facts, not to blur."""
+    assert state.features is not None
+    assert inputs.features is not None
+    if state.features.directions is None:
+        return replace(state, own_weight=FEW_WEIGHT)
+    if state.features.keeps_length or inputs.has_facts:
+        return replace(state, own_weight=round(1 - state.smoothing_share, 3))
+    size, width = inputs.features.shape
+    if with_structure and size > 1 and width > FEATURE_WIDTH and not state.smoothing_share:
+        rows = inputs.features[sample_rows(size, coherence.COMPARED_ROWS)]
+        if coherence.are_unrelated(state.features.weighted(rows)):
+            log.info("The features go neither with each other nor with the edges, so count less.")
+            return replace(state, own_weight=NOISE_WEIGHT, is_noise=True)
+    return state
 
 
 def position_count(nodes: int, features: int) -> int:
@@ -155,6 +182,8 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
         sample = found[sample_rows(len(found), 10**5)]
         scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)
+        if state.features and state.features.directions is None:
+            scale *= POSITION_WEIGHT_BESIDE_FEW
         overview = Condenser(sample.mean(0), scale)
         return found, replace(state, overview=overview, anchor_keys=keys[rows], anchors=found[rows])
     if not is_known:

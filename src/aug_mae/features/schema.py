@@ -223,6 +223,8 @@ def _enriched(
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
     )
+    tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
+    inputs = replace(inputs, has_facts=any(table.has_facts for table in tables))
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"

@@ -70,7 +70,7 @@ def _is_embedded(model: Method, data: BaseDataModule) -> bool:
 def _state_of(model: Method) -> tuple[object, ...]:
     sums = torch.stack([value.sum().double() for value in model.state_dict().values()]).tolist()
     smoothing = model.smoothing_steps, model.smoothing_share, model.smoothing_lookalikes
-    return id(model), smoothing, model.pooling, model.embedding_length, sums
+    return id(model), smoothing, model.own_weight, model.pooling, model.embedding_length, sums
 
 
 def embed_graph(model: Method, data: BaseDataModule, graph: Graph) -> Tensor:

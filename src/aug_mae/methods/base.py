@@ -60,6 +60,9 @@ class Method(Learner):
             the embedding. By default the data says, or none do.
         own_dim: The least width of a node's own block in `hops`, up to four fifths of the whole.
             By default the data says.
+        own_weight: Multiply that block by this in the embedding, and leave it out of smoothing.
+            By default the data says. Pretraining does not see it, and it does not act where a
+            smaller `embedding_dim` mixes the blocks.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
         smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
@@ -96,6 +99,7 @@ class Method(Learner):
         aggregation: Aggregation = "mean",
         bypass_features: int | None = None,
         own_dim: int | None = None,
+        own_weight: float | None = None,
         smoothing_steps: int = 0,
         smoothing_share: float | None = None,
         smoothing_lookalikes: int = 0,
@@ -135,11 +139,11 @@ class Method(Learner):
         require_range("attention_dropout", attention_dropout, 0, 1, ends="[)")
         require_range("lr", lr, 0, ends="(]")
         require_range("weight_decay", weight_decay, 0)
-        for name in ("embedding_length", "gradient_clip"):
+        for name in ("own_weight", "embedding_length", "gradient_clip"):
             if self.hparams[name] is not None:
                 require_range(name, self.hparams[name], 0, ends="(]")
 
-        self.in_features = in_features
+        self.in_features, self.own_weight = in_features, own_weight
         self.smoothing_steps = smoothing_steps * (smoothing_share != 0)
         self.smoothing_lookalikes = smoothing_lookalikes * (smoothing_share != 0)
         self.smoothing_share = SMOOTHING_SHARE if smoothing_share is None else smoothing_share
@@ -285,8 +289,16 @@ class Method(Learner):
             graph.lookalikes = lookalike_means(
                 graph.features, self.smoothing_lookalikes, graph.adjacency.graph_index
             )
-        steps, share = self.smoothing_steps, self.smoothing_share
-        return smooth(z, graph.adjacency, steps, share, graph.get("lookalikes"))
+        steps, share, own = self.smoothing_steps, self.smoothing_share, self._own_columns()
+        rest = smooth(z[:, own:], graph.adjacency, steps, share, graph.get("lookalikes"))
+        return torch.cat([z[:, :own] * (self.own_weight or 1), rest], dim=1) if own else rest
+
+    def _own_columns(self) -> int:
+        """How many of the first columns `own_weight` acts on."""
+        if self.own_weight is None or not isinstance(self.encoder, HopStack):
+            return 0
+        own, *_ = widths = self.encoder.block_widths
+        return own if sum(widths) == self.out_features else 0
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -303,8 +315,10 @@ class Method(Learner):
                     *edges,
                     smoothing_steps=self.smoothing_steps,
                     smoothing_share=self.smoothing_share,
+                    smoothing_from=(own := self._own_columns()),
                     edge_attr=batch.edge_attr if self.layer_options.edge_dim else None,
                 )
+                z[:, :own] *= self.own_weight or 1
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
 

@@ -28,12 +28,14 @@ def layerwise_forward(
     smoothing_steps: int = 0,
     smoothing_share: float = SMOOTHING_SHARE,
     edge_attr: Tensor | None = None,
+    smoothing_from: int = 0,
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
     Two nodes x width tables stay on the inputs' device, or on disk if they are large. The stack's
     device sees only blocks of about `block_values` numbers, or one node's whole neighbourhood.
     Under `among_ranks`, each rank computes the rows of its own nodes, and rank zero gets them all.
+    Smoothing leaves the columns before `smoothing_from` alone.
     """
     device = next(stack.parameters()).device
     share = Share(len(x), device, block_values)
@@ -79,11 +81,11 @@ def layerwise_forward(
             ]
             z[rows] = stack.join([block.to(device) for block in blocks])
     del inputs, joined, out
-    z = _smooth(z, edges, smoothing_steps, smoothing_share, share)
+    _smooth(z[:, smoothing_from:], edges, smoothing_steps, smoothing_share, share)
     return share.whole(z, is_wanted=share.rank == 0)
 
 
-def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, weight: float, share: Share) -> Tensor:
+def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, weight: float, share: Share) -> None:
     """In place, a few columns at a time, so that no second table of the full width is needed."""
     if steps:
         operator, loops = edges.normalised(), 1 / (edges.degree[share.rows, None] + 1)
@@ -94,7 +96,6 @@ def _smooth(z: Tensor, edges: "_SortedEdges", steps: int, weight: float, share: 
                 mixed = operator @ share.whole(smoothed)
                 smoothed = mixed.addcmul_(loops, smoothed).lerp_(start, 1 - weight)
             columns.copy_(smoothed)
-    return z
 
 
 def _block(x: Rows, rows: slice, device: torch.device) -> Rows:

@@ -25,7 +25,10 @@ WHAT_WAS_TRAINED = {
     "finetune": ("model", "data", "probe", "seed_everything"),
 }
 # Measured in the data, unless they are set.
-_MEASURED = ("model.bypass_features", "model.own_dim", "model.smoothing_share", "model.edge_dim")
+_MEASURED = {
+    f"model.{name}"
+    for name in ("bypass_features", "own_dim", "own_weight", "smoothing_share", "edge_dim")
+}
 _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 

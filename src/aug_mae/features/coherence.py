@@ -1,0 +1,34 @@
+"""What a graph's features have in common: along its edges, and among their own columns."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import StandardScaler, normalize
+
+from aug_mae.arrays import Matrix, as_dense, sample_rows
+
+# Unrelated words give up to 0.015, since their rows have unit length. Real texts give 0.2 or more.
+_LEAST_CORRELATION = 0.05
+COMPARED_ROWS = 4000
+
+
+def likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
+    """The mean cosine between linked nodes."""
+    rows = sample_rows(len(features), 20_000)
+    neighbours = normalize(adjacency[rows].astype(np.float32), "l1")
+    lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+    neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
+    return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
+
+
+def are_unrelated(rows: Matrix) -> bool:
+    """Whether the squared covariances between columns are slight beside their squared variances.
+
+    Each square is a product of estimates from two halves of the rows, so chance adds nothing to it.
+    All pairs of columns are summed through the rows' dot products, which are far fewer.
+    """
+    first, second = rows[::2], rows[1::2]
+    products = as_dense(first @ second.T).astype(np.float64)
+    products -= products.mean(0)
+    products -= products.mean(1, keepdims=True)
+    variances = [StandardScaler(with_mean=False).fit(half).var_ for half in (first, second)]
+    return bool(np.square(products).mean() <= (1 + _LEAST_CORRELATION) * np.dot(*variances))
