@@ -1,4 +1,4 @@
-"""What columns that say nothing cost the default: real edges, with no features and with noise.
+"""What features that say nothing cost the default: real edges, with no features and with noise.
 
 The splits and the probe are the portfolio's, at one training seed.
 """
@@ -7,6 +7,7 @@ import argparse
 
 import numpy as np
 
+from aug_mae.arrays import one_hot
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.raw_graph import RawGraph
@@ -15,18 +16,23 @@ from aug_mae.run.training import quieten_lightning
 from portfolio import load, run, scorer_of
 
 GRAPHS = ["cora", "pubmed", "photo", "lastfm", "polblogs", "usa_airports"]
-COLUMNS = 4
+COLUMNS, VOCABULARY, WORDS_A_NODE = 4, 3000, 10
 
 
-def measure(name: str) -> list[float]:
-    graph = load(name).graph
-    ids, found = np.arange(graph.num_nodes), []
-    for matrix in (None, np.random.default_rng(0).standard_normal((len(ids), COLUMNS), "f4")):
+def measure(name: str) -> list[str]:
+    graph, rng = load(name).graph, np.random.default_rng(0)
+    ids, chances = np.arange(graph.num_nodes), 1 / np.arange(1, VOCABULARY + 1)
+    numbers = rng.standard_normal((len(ids), COLUMNS), "f4")
+    words = rng.choice(VOCABULARY, (WORDS_A_NODE, len(ids)), p=chances / chances.sum())
+    cells = []
+    for matrix in (None, numbers, sum(one_hot(codes, VOCABULARY) for codes in words)):
         raw = RawGraph(*graph.edge_index.numpy(), ids, ids, matrix=matrix, labels=graph.labels)
         data = MemoryDataModule(*encode(raw, None, enrich=True))
         scorer = scorer_of(name, data.graph, ("val", "test"))
-        found.append(scorer(run(name, data, {}, seed=0)[0].embeddings())["test/accuracy"])
-    return [*found, scorer.references()["test/reference_accuracy"]]
+        ours = scorer(run(name, data, {}, seed=0)[0].embeddings())["test/accuracy"]
+        cheap = scorer.references()["test/reference_accuracy"]
+        cells.append(f"{100 * ours:.1f} ({100 * cheap:.1f})")
+    return cells
 
 
 if __name__ == "__main__":
@@ -34,5 +40,5 @@ if __name__ == "__main__":
     parser.add_argument("graphs", nargs="*", default=GRAPHS)
     names = parser.parse_args().graphs
     quieten_lightning()
-    rows = [[name, *(f"{100 * score:.1f}" for score in measure(name))] for name in names]
-    print(markdown(["", "no features", "columns of noise", "best cheap reference"], rows))
+    rows = [[name, *measure(name)] for name in names]
+    print(markdown(["", "no features", "numbers of noise", "words of noise"], rows))
