@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 sys.modules["outdated"] = None  # Else importing ogb asks the network for its latest version.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts out ignoring it.
 
 import pytest  # noqa: E402
 import requests  # noqa: E402
@@ -16,6 +19,10 @@ from aug_mae.cli.main import main  # noqa: E402
 from aug_mae.run.training import quieten_lightning  # noqa: E402
 
 REAL_DATA = os.environ.get("AUG_MAE_DATA") and Path(os.environ["AUG_MAE_DATA"]).absolute()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each collection of garbage would search all that was imported.
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -83,7 +83,8 @@ def assert_same_run(first, second):
         ([*SAMPLED, "--trainer.callbacks+=LearningRateMonitor"], {"epoch": 1}),
     ],
 )
-def test_a_resumed_run_ends_bit_identical(cli, capsys, recipe, position):
+def test_a_resumed_run_ends_bit_identical(cli, capsys, monkeypatch, recipe, position):
+    monkeypatch.setattr("aug_mae.inference.snapshot.MAX_ROWS", 64)  # Slow in such small batches.
     miniatures.write(Path("data"), "MUTAG")
     cli("fit", *recipe, "--run_dir=whole")
     assert (

@@ -1,5 +1,6 @@
 """`fit`, `finetune`, `validate`, `test` and `predict`, which share their options."""
 
+import gc
 import logging
 import shlex
 import signal
@@ -26,6 +27,8 @@ from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning,
 from aug_mae.summary import score_table
 
 log = logging.getLogger(__name__)
+
+gc.freeze()  # What was imported lasts. Searching it for garbage would add seconds to the exit.
 
 _ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
 _FINE_TUNING_EPOCHS = 100
