@@ -79,6 +79,8 @@ def fit_probe(
             )
             scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val])
             score = np.nan_to_num(scores[metric] if metric else next(iter(scores.values())))
+            if score == 1:  # No other can do better.
+                return probe
             if score > best_score:
                 best_score, best = score, copy.deepcopy(probe)
             if score < (own_best := max(own_best, score)) - _PATIENCE:
