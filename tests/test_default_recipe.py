@@ -230,6 +230,13 @@ def test_words_of_noise_do_not_choose_a_node_s_look_alikes(tmp_path):
     np.testing.assert_allclose(stored.transform(adjacency, features=x), z, atol=1e-4)
 
 
+def test_the_words_of_a_few_nodes_are_not_judged():
+    embedder = GraphEmbedder(epochs=1).fit(
+        community_graph(150).adjacency, features=random_words(150)
+    )
+    assert embedder.model_.own_weight is None
+
+
 def test_words_with_topics_of_their_own_keep_their_weight():
     words = random_words(600, topics=8)
     embedder = GraphEmbedder(epochs=5).fit(community_graph(600).adjacency, features=words)

@@ -6,9 +6,9 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows
 
-# Unrelated words give up to 0.015, since their rows have unit length. Real texts give 0.2 or more.
+# Unrelated words give up to 0.015, since their rows have unit length. Abstracts give 0.2 or more.
 _LEAST_CORRELATION = 0.05
-COMPARED_ROWS = 4000
+FEWEST_ROWS, COMPARED_ROWS = 200, 4000  # With fewer, real texts may look unrelated by chance.
 
 
 def likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:

@@ -158,7 +158,8 @@ def _with_own_weight(state: Enrichment, inputs: Inputs, with_structure: bool) ->
     if state.features.keeps_length or inputs.has_facts:
         return replace(state, own_weight=round(1 - state.smoothing_share, 3))
     size, width = inputs.features.shape
-    if with_structure and size > 1 and width > FEATURE_WIDTH and not state.smoothing_share:
+    can_be_judged = size >= coherence.FEWEST_ROWS and width > FEATURE_WIDTH
+    if with_structure and can_be_judged and not state.smoothing_share:
         rows = inputs.features[sample_rows(size, coherence.COMPARED_ROWS)]
         if coherence.are_unrelated(state.features.weighted(rows)):
             log.info("The features go neither with each other nor with the edges, so count less.")
