@@ -77,7 +77,7 @@ class Enrichment:
             options["own_dim"] = sum(len(part.center) for part in parts if part) - bypassed
         if self.own_weight is not None:
             options["own_weight"] = self.own_weight
-        if self.is_noise and self.degrees:
+        if self.is_noise and self.degrees:  # A second copy of them, so not taken from `own_dim`.
             bypassed += len(self.degrees.center)
         return options | {"bypass_features": bypassed}
 
