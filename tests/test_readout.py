@@ -39,19 +39,27 @@ def test_smoothing_equals_appnp_in_one_pass_and_in_blocks(weighted):
 
 
 @pytest.mark.parametrize("is_large", [False, True])
-@pytest.mark.parametrize(("dim", "own"), [(24, 11), (16, 0)])
-def test_an_own_block_is_weighed_and_not_smoothed_unless_it_is_mixed(
-    dim, own, is_large, monkeypatch
-):
+@pytest.mark.parametrize("dim", [24, 16])
+def test_an_own_block_is_weighed_and_not_smoothed_before_any_mixing(dim, is_large, monkeypatch):
     data = awkward_data()
     options = {"encoder": "hops", "hidden_dim": 24, "embedding_dim": dim, "bypass_features": 4}
     model = AugMAE(40, **options, smoothing_steps=3, own_weight=0.4).double().eval()
-    z = model.encoder(data.x, data.edge_index)
-    expected = APPNP(K=3, alpha=0.2)(z, remove_self_loops(data.edge_index)[0])
-    expected[:, :own] = 0.4 * z[:, :own]
+    mix, model.encoder.mix = model.encoder.mix, torch.nn.Identity()
+    z, model.encoder.mix = model.encoder(data.x, data.edge_index), mix
+    smoothed = APPNP(K=3, alpha=0.2)(z, remove_self_loops(data.edge_index)[0])
+    expected = mix(torch.cat([0.4 * z[:, :11], smoothed[:, 11:]], 1))
     if is_large:
         monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 80)
     torch.testing.assert_close(model.embed(data), expected)
+
+
+def test_own_weight_does_not_go_round_a_subclass_s_encode():
+    class Doubled(AugMAE):
+        def encode(self, x, adjacency):
+            return 2 * super().encode(x, adjacency)
+
+    data, model = awkward_data(), Doubled(40, encoder="hops", own_weight=0.4).double().eval()
+    torch.testing.assert_close(model.embed(data), 2 * model.encoder(data.x, data.edge_index))
 
 
 def plain_lookalike_means(x, count):

@@ -60,9 +60,8 @@ class Method(Learner):
             the embedding. By default the data says, or none do.
         own_dim: The least width of a node's own block in `hops`, up to four fifths of the whole.
             By default the data says.
-        own_weight: Multiply that block by this in the embedding, and leave it out of smoothing.
-            By default the data says. Pretraining does not see it, and it does not act where
-            another `embedding_dim` mixes the blocks.
+        own_weight: Multiply that block by this for the embedding, and leave it out of smoothing.
+            By default the data says. Pretraining does not see it, nor does an `encode` of your own.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
         smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
@@ -281,24 +280,25 @@ class Method(Learner):
     def forward(self, batch: Data) -> Tensor:
         """Embeddings with gradients, in the current mode, for fine-tuning."""
         graph = self.prepare(batch)
-        z = self.encode(graph.features, graph.adjacency)
-        return self._rescale(self.readout(self._smooth(z, graph), graph))
+        if (weight := self._own_weight_in_use()) is None:
+            z = self._smooth(self.encode(graph.features, graph.adjacency), graph)
+        else:
+            stack = cast(HopStack, self.encoder)
+            own, *others = stack.blocks(graph.features, graph.adjacency)
+            z = stack.join([weight * own, self._smooth(torch.cat(others, dim=1), graph)])
+        return self._rescale(self.readout(z, graph))
+
+    def _own_weight_in_use(self) -> float | None:
+        has_blocks = isinstance(self.encoder, HopStack) and not is_overridden(self, "encode")
+        return self.own_weight if has_blocks else None
 
     def _smooth(self, z: Tensor, graph: Data) -> Tensor:
         if self.smoothing_lookalikes and "lookalikes" not in graph:
             graph.lookalikes = lookalike_means(
                 graph.features, self.smoothing_lookalikes, graph.adjacency.graph_index
             )
-        steps, share, own = self.smoothing_steps, self.smoothing_share, self._own_columns()
-        rest = smooth(z[:, own:], graph.adjacency, steps, share, graph.get("lookalikes"))
-        return torch.cat([z[:, :own] * (self.own_weight or 1), rest], dim=1) if own else rest
-
-    def _own_columns(self) -> int:
-        """How many of the first columns `own_weight` acts on."""
-        if self.own_weight is None or not isinstance(self.encoder, HopStack):
-            return 0
-        own, *_ = widths = self.encoder.block_widths
-        return own if sum(widths) == self.out_features else 0
+        steps, share = self.smoothing_steps, self.smoothing_share
+        return smooth(z, graph.adjacency, steps, share, graph.get("lookalikes"))
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -315,10 +315,9 @@ class Method(Learner):
                     *edges,
                     smoothing_steps=self.smoothing_steps,
                     smoothing_share=self.smoothing_share,
-                    smoothing_from=(own := self._own_columns()),
+                    own_weight=self._own_weight_in_use(),
                     edge_attr=batch.edge_attr if self.layer_options.edge_dim else None,
                 )
-                z[:, :own] *= self.own_weight or 1
                 return self._rescale(z, in_place=True)
             return self(batch).to(batch.x.device)
 

@@ -28,14 +28,14 @@ def layerwise_forward(
     smoothing_steps: int = 0,
     smoothing_share: float = SMOOTHING_SHARE,
     edge_attr: Tensor | None = None,
-    smoothing_from: int = 0,
+    own_weight: float | None = None,
 ) -> Tensor:
     """What `stack` gives in eval mode, computed a layer at a time and a block of nodes at a time.
 
     Two nodes x width tables stay on the inputs' device, or on disk if they are large. The stack's
     device sees only blocks of about `block_values` numbers, or one node's whole neighbourhood.
     Under `among_ranks`, each rank computes the rows of its own nodes, and rank zero gets them all.
-    Smoothing leaves the columns before `smoothing_from` alone.
+    With `own_weight`, the first block is weighed and the others smoothed before they are joined.
     """
     device = next(stack.parameters()).device
     share = Share(len(x), device, block_values)
@@ -73,15 +73,19 @@ def layerwise_forward(
         inputs = out
     z = out
     if joined is not None:
-        z = joined if joined.shape[1] == stack.out_features else table_like(x, stack.out_features)
-        for rows in edges.blocks(max(1, block_values // stack.out_features)):
-            blocks = [
-                *joined[rows].split(widths, 1)[: len(stack.layers)],
-                *(b[rows] for b in bypassed),
-            ]
-            z[rows] = stack.join([block.to(device) for block in blocks])
+        for index, values in enumerate(bypassed, start=len(stack.layers)):
+            joined.split(widths, 1)[index].copy_(values)
+        if own_weight is not None:
+            joined[:, : widths[0]].mul_(own_weight)
+            _smooth(joined[:, widths[0] :], edges, smoothing_steps, smoothing_share, share)
+        z = joined
+        if joined.shape[1] != stack.out_features:
+            z = table_like(x, stack.out_features)
+            for rows in edges.blocks(max(1, block_values // joined.shape[1])):
+                z[rows] = stack.join([joined[rows].to(device)])
     del inputs, joined, out
-    _smooth(z[:, smoothing_from:], edges, smoothing_steps, smoothing_share, share)
+    if own_weight is None:
+        _smooth(z, edges, smoothing_steps, smoothing_share, share)
     return share.whole(z, is_wanted=share.rank == 0)
 
 
