@@ -62,6 +62,15 @@ def test_own_weight_does_not_go_round_a_subclass_s_encode():
     torch.testing.assert_close(model.embed(data), 2 * model.encoder(data.x, data.edge_index))
 
 
+@pytest.mark.parametrize("encoder", ["hops", "gcn"])
+def test_a_narrow_embedding_of_wide_layers_goes_layer_by_layer(encoder, monkeypatch):
+    data = awkward_data()
+    monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 16 * data.num_nodes)
+    wide, slim = (AugMAE(40, encoder=encoder, hidden_dim=n, embedding_dim=2) for n in (64, 16))
+    assert wide.embeds_by_layer(data)
+    assert not slim.embeds_by_layer(data)
+
+
 def plain_lookalike_means(x, count):
     cosines = cosine_similarity(x.numpy()).clip(min=0)
     np.fill_diagonal(cosines, 0)

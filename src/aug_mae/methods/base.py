@@ -322,7 +322,8 @@ class Method(Learner):
             return self(batch).to(batch.x.device)
 
     def embeds_by_layer(self, batch: Data) -> bool:
-        is_large = len(batch.x) * self.out_features > BLOCK_VALUES
+        widths = [layer.width for layer in self.encoder] if isinstance(self.encoder, Stack) else []
+        is_large = len(batch.x) * max([self.out_features, *widths]) > BLOCK_VALUES
         is_whole_graph = "batch_size" not in batch and not self.pools(batch)
         is_layerwise = (
             getattr(self.encoder, "is_layerwise", False) and not self.smoothing_lookalikes
