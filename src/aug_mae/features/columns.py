@@ -90,7 +90,7 @@ class ColumnSchema:
 
     @property
     def has_facts(self) -> bool:
-        """Whether there is more than words: texts, tags, and columns of 0/1 or of counts."""
+        """Whether it has centred numbers, categories or dates. All else counts as words."""
         has_numbers = self.scaling is not None and self.scaling.is_centred.any()
         return bool(has_numbers or self.categories or self.dates)
 

@@ -61,7 +61,8 @@ class Method(Learner):
         own_dim: The least width of a node's own block in `hops`, up to four fifths of the whole.
             By default the data says.
         own_weight: Multiply that block by this for the embedding, and leave it out of smoothing.
-            By default the data says. Pretraining does not see it, nor does an `encode` of your own.
+            By default the data says. Pretraining does not see it. It has no effect in a subclass
+            with an `encode` of its own.
         smoothing_steps: Rounds in which each node's embedding is mixed with its neighbours'.
             Pretraining does not see them.
         smoothing_share: The neighbours' share in each round. By default the data says, else 0.8.
