@@ -88,6 +88,49 @@ def test_a_format_that_is_not_read_is_named(name):
         load(UNREAD[name], edge_file=f"edges.{name.lower()}")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 one\n2 two\n3 three\n#\n1 2\n2 3",
+        "1 10\r\n2 20\r\n3 30\r\n#\r\n1 2\r\n\r\n2 3",
+        "1 Ann Lee\n2 Bo Xu\n3 Cy Ng\n#\n1 2 knows\n2 3 knows",
+        "a\nb\nc\n#\na b\nb c\nc a\na a",
+    ],
+)
+def test_tgf_is_known_under_another_suffix(text):
+    with pytest.raises(AugMAEError, match="TGF, which is not read"):
+        load(text, edge_file="edges.txt")
+
+
+@pytest.mark.parametrize("shape", [None, "adjlist"])
+@pytest.mark.parametrize("flags", ["", "0", "1", "10", "011", "110 2"])
+@pytest.mark.parametrize(
+    "graph", [nx.cycle_graph(200), nx.complete_graph(4), nx.gnp_random_graph(30, 0.05, seed=1)]
+)
+def test_metis_is_known_under_another_suffix(graph, flags, shape):
+    own = {"10": "7 ", "011": "7 ", "110 2": "7 8 9 "}.get(flags, "")
+    weight = " 5" if flags.endswith("1") else ""
+    rows = [own + " ".join(f"{other + 1}{weight}" for other in graph[node]) for node in graph]
+    text = "\n".join(["% A mesh", f"{len(graph)} {graph.size()} {flags}", *rows])
+    with pytest.raises(AugMAEError, match="METIS, which is not read"):
+        load(text, edge_file="mesh.graph", shape=shape)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape", "edges"),
+    [
+        ("1 5\n2 3\n#\n3 4", None, {"1>5", "2>3", "3>4"}),
+        ("1 5\n1 3\n2 4\n#\n2 1", None, {"1>5", "1>3", "2>4", "1>2"}),
+        ("# A path\n#\n1 2\n2 3", None, {"1>2", "2>3"}),
+        ("9 2\n2 3\n1 3", None, {"2>9", "2>3", "1>3"}),
+        ("1 2\n2 3\n3 4\n#\n1 3", None, {"1>2", "2>3", "3>4", "1>3"}),
+        ("1 5\n2 6\n#\n1 2", "edges", {"1>5", "2>6", "1>2"}),
+    ],
+)
+def test_edges_that_resemble_tgf_or_metis_are_read(text, shape, edges):
+    assert edge_set(load(text, edge_file="edges.txt", shape=shape)) == edges
+
+
 def load_column(cells, **options):
     edges = "".join(f"n{i},n{i + 1}\n" for i in range(len(cells) - 1))
     rows = "".join(f'n{i},"{cell}"\n' for i, cell in enumerate(cells))

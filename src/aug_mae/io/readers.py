@@ -12,7 +12,7 @@ import networkx as nx
 from scipy.io.matlab import MatReadError
 
 from aug_mae.errors import DAMAGE, InputError, first_line
-from aug_mae.io import frames, matrices, networks
+from aug_mae.io import frames, matrices, networks, unread
 from aug_mae.io.content import Content, as_utf8, require_room_for_text
 from aug_mae.io.delimited import Cells, read_cells
 from aug_mae.io.graph_tables import GraphTables, from_networkx
@@ -53,20 +53,6 @@ _TEXT_FORMATS = [
     ),
     Format("SIF", networks.read_sif, shape="sif"),
 ]
-_UNREAD_FORMATS = {
-    "Graphviz's DOT": rb'\s*(strict\s+)?(di)?graph(\s+[\w"]+)?\s*\{\s',
-    "GDF": rb"(?i)nodedef>",
-    "UCINET's DL": rb"(?i)dl[\s,]+n[rc]?\s*=",
-    "DIMACS": rb"(c( .*)?\n)*p (edge|col|sp|max) \d+ \d+\n",
-    "a pointer of Git LFS": rb"version https://git-lfs",
-    "a pickle": rb"\x80[\x02-\x05]",
-    "Feather": rb"ARROW1\0",
-    "HDF5": rb"\x89HDF",
-    "SQLite": rb"SQLite format 3\0",
-    "an archive": rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|(?s:.{257})ustar[\0 ]",
-    "JSON Lines": rb'\{".*\}\n\{"',
-}
-_UNREAD_SUFFIXES = {"tgf": "TGF", "metis": "METIS"}
 _DRAWING = frozenset(("x", "y", "z", "r", "g", "b", "size", "shape_type"))
 _BYTES_A_NETWORKX_CELL = 300
 
@@ -95,7 +81,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return frames.read_parquet(path, origin, role == "edges")
     file = Content(path)
     shape = reading.shape or Path(path.name.lower().removesuffix(".gz")).suffix[1:]
-    _refuse_unread_formats(file.start, shape, origin)
+    unread.refuse_marked(_plain_start(file.start[: 2**14]), shape, origin)
     if role == "edges" and is_long_text(file) and _is_table(file.start, shape):
         return stream_cells(file, reading)
     content = file.whole()
@@ -109,6 +95,8 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return _read_as(workbook, content, origin)
     if form is None:
         content = as_utf8(content, origin, reading.encoding)
+        if shape != "edges":
+            unread.refuse_unmarked(content, origin)
         form = _recognise(content, _TEXT_FORMATS, shape)
     if form is None:
         return read_cells(content, origin, reading.delimiter)
@@ -117,14 +105,6 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
     if form.read.__module__ == networks.__name__:
         require_room_for_text(content, origin, _BYTES_A_NETWORKX_CELL)
     return _read_as(form, content, origin)
-
-
-def _refuse_unread_formats(content: bytes, shape: str, origin: str) -> None:
-    """They would pass for a table, or end in a message about one."""
-    start = _plain_start(content[: 2**14])
-    marked = (name for name, mark in _UNREAD_FORMATS.items() if re.match(mark, start))
-    if name := next(marked, _UNREAD_SUFFIXES.get(shape)):
-        raise InputError(f"{origin} is {name}, which is not read. Give its table as CSV.")
 
 
 def _is_table(start: bytes, shape: str) -> bool:
