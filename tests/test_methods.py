@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from lightning.pytorch.callbacks import LambdaCallback, ModelPruning
+from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint, ModelPruning
 from scipy.optimize import minimize
 from torch.distributions import Normal, kl_divergence
 from torch_geometric.data import Data
@@ -152,6 +152,15 @@ def test_joao_comes_to_prefer_the_harder_pairs():
     trainer(2).fit(model, DataLoader(graphs * 50, 8))
     shares = model.shares.view(5, 5)
     assert shares[:4, :4].mean() > 1 / 25 > shares[4, 4]
+
+
+def test_joao_resumed_from_an_epoch_s_last_step_still_updates_its_distribution():
+    graphs = DataLoader([community_graph(12, seed=seed).to_data() for seed in range(16)], 4)
+    saver = ModelCheckpoint("saved", "{step}", save_top_k=-1, every_n_train_steps=4)
+    whole, resumed = (methods.JOAO(16, hidden_dim=8) for _ in range(2))
+    trainer(3, saver, enable_checkpointing=True).fit(whole, graphs)
+    trainer(3).fit(resumed, graphs, ckpt_path="saved/step=4.ckpt")
+    assert_identical(resumed.state_dict(), whole.state_dict())
 
 
 def test_seegera_s_divergence_is_that_of_two_normals():
