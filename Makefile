@@ -50,6 +50,7 @@ gpu-check: install
 # The defaults against the best cheap reference, then their ablation. It does only what is missing.
 portfolio: install
 	$(BIN)/python benchmarks/portfolio.py
+	$(BIN)/python benchmarks/portfolio.py IMDB-MULTI COLLAB REDDIT-BINARY
 	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms generator "recent error" regulariser
 	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms dim-64 dim-16 learned-64 learned-16
 	$(BIN)/python benchmarks/portfolio.py --arms clusters -- pubmed photo facebook

@@ -10,7 +10,7 @@ from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.run.config import configure
 from aug_mae.run.training import quieten_lightning, train
 from measuring import machine
-from portfolio import KINDS, load
+from portfolio import is_collection, load
 
 
 def former_recipe(level: str) -> dict[str, Any]:
@@ -34,7 +34,6 @@ if __name__ == "__main__":
     quieten_lightning()
     print(machine(), "| | release 0.1 | today | speed |", sep="\n")
     for graph in parser.parse_args().graphs:
-        is_collection = graph in KINDS["Collections"]
-        before = seconds(graph, former_recipe("graph" if is_collection else "node"))
-        now = seconds(graph, recipes.embedding_recipe(is_collection, None))
+        before = seconds(graph, former_recipe("graph" if is_collection(graph) else "node"))
+        now = seconds(graph, recipes.embedding_recipe(is_collection(graph), None))
         print(f"| {graph} | {before:.0f} s | {now:.0f} s | {before / now:.1f}x |", flush=True)

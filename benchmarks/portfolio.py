@@ -41,6 +41,7 @@ KINDS = {
 }
 NAMES = [name for names in KINDS.values() for name in names]
 HELD_BACK = ("polblogs", "facebook", "IMDB-BINARY")
+FURTHER_COLLECTIONS = ["IMDB-MULTI", "COLLAB", "REDDIT-BINARY"]  # In no target and no average.
 ARMS = {
     "default": {},
     "generator": {"model.adversarial": True},
@@ -52,6 +53,10 @@ DIMS = (64, 16)
 for dim in DIMS:
     ARMS[f"dim-{dim}"] = {"model.embedding_dim": dim}
     ARMS[f"learned-{dim}"] = {"model.embedding_dim": dim, "model.narrowing": "learned"}
+
+
+def is_collection(name: str) -> bool:
+    return name in KINDS["Collections"] + FURTHER_COLLECTIONS
 
 
 def metric_of(name: str) -> str:
@@ -69,9 +74,9 @@ def load(name: str, enrich: bool = True) -> MemoryDataModule:
             }
             files["features"] = next(folder.glob("features.npz"), None)
         return FileDataModule(**files, enrich=enrich, mode="full")
-    is_collection = name in KINDS["Collections"]
-    graph = (GraphDataModule if is_collection else NodeDataModule)(name).graph
-    features = None if name == "IMDB-BINARY" else graph.features  # Its own are only degrees.
+    graph = (GraphDataModule if is_collection(name) else NodeDataModule)(name).graph
+    has_only_degrees = name in ("IMDB-BINARY", *FURTHER_COLLECTIONS)
+    features = None if has_only_degrees else graph.features
     features = (features > 0).astype(np.float32) if name == "cora" else features
     nodes = np.arange(graph.num_nodes)
     raw = RawGraph(
@@ -87,7 +92,7 @@ def load(name: str, enrich: bool = True) -> MemoryDataModule:
 
 
 def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Any, float]:
-    recipe = recipes.embedding_recipe(name in KINDS["Collections"], None)
+    recipe = recipes.embedding_recipe(is_collection(name), None)
     batching = recipe.pop("data")["init_args"] | {"mode": changes.get("mode", "full")}
     del batching["enrich"]
     del recipe["probe"]
@@ -117,7 +122,7 @@ def append(path: Path, record: dict[str, Any]) -> None:
 
 def measure(name: str, arms: list[str], seeds: int) -> None:
     done = {(r["arm"], r["seed"]) for r in read_records() if r["graph"] == name}
-    if name in KINDS["Collections"]:  # Their recipe has the learned map already.
+    if is_collection(name):  # Their recipe has the learned map already.
         arms = [arm for arm in arms if not arm.startswith("learned")]
     wanted = [("references", 0), *((arm, seed) for arm in arms for seed in range(seeds))]
     if not (missing := [job for job in wanted if job not in done]):

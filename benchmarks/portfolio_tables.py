@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from aug_mae.benchmark.tabulation import markdown
-from portfolio import DIMS, HELD_BACK, KINDS, NAMES, metric_of, read_records
+from portfolio import DIMS, FURTHER_COLLECTIONS, HELD_BACK, KINDS, NAMES, metric_of, read_records
 
 COLLECTIONS = KINDS["Collections"]
 NODE_GRAPHS = [name for name in NAMES if name not in COLLECTIONS]
@@ -36,6 +36,10 @@ class Portfolio:
             f"{ours - untrained:+.1f}",
         ]
 
+    def row(self, name: str) -> list[str]:
+        title = name + " (held back)" * (name in HELD_BACK)
+        return [title, *self.cells([name]), self.best_reference(name)]
+
     def best_reference(self, name: str) -> str:
         pattern, scores = (
             rf"val/reference_([^_]+)_{metric_of(name)}",
@@ -51,14 +55,7 @@ class Portfolio:
 
 def tables() -> dict[str, str]:
     found, columns = Portfolio(), ["ours", "best cheap reference", "our lead", "over untrained"]
-    rows = [
-        [
-            name + " (held back)" * (name in HELD_BACK),
-            *found.cells([name]),
-            found.best_reference(name),
-        ]
-        for name in NAMES
-    ]
+    rows, further = ([found.row(name) for name in names] for names in (NAMES, FURTHER_COLLECTIONS))
     rows += [
         ["**Node graphs**", *found.cells(NODE_GRAPHS), ""],
         ["**Collections**", *found.cells(COLLECTIONS), ""],
@@ -77,6 +74,7 @@ def tables() -> dict[str, str]:
     ]
     return {
         "portfolio": markdown(["", *columns, "which reference"], rows),
+        "portfolio-further": markdown(["", *columns, "which reference"], further),
         "portfolio-kinds": markdown(["kind of graph (how many)", *columns[:3]], by_kind),
         "portfolio-ablation": markdown(["added", "node graphs", "collections"], effects),
         "portfolio-dims": markdown(
