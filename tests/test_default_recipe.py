@@ -18,7 +18,7 @@ from torch_geometric.utils import remove_self_loops
 from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import coherence, patterns, rings, spectral
+from aug_mae.features import coherence, degrees, patterns, rings, spectral
 from aug_mae.features.condensing import Condenser
 from aug_mae.graph import build_adjacency
 from aug_mae.masking import Mask
@@ -129,6 +129,34 @@ def test_a_collection_s_embeddings_tell_rings_apart_that_message_passing_cannot(
     z = GraphEmbedder(epochs=2).fit_transform(graphs)
     distances = np.linalg.norm(z[:, None] - z, axis=2)
     assert distances[0, 4] < 1e-4 < 0.1 < distances[np.triu_indices(4, 1)].min()
+
+
+def test_profile_moments_are_those_of_pandas():
+    values, sizes = np.random.default_rng(0).random((12, 6)), [1, 4, 7]
+    graphs = pd.DataFrame(values).groupby(np.repeat(range(3), sizes))
+    found = degrees.profile_moments(values, np.cumsum([0, *sizes]))
+    np.testing.assert_allclose(found, np.hstack([graphs.mean(), graphs.std(ddof=0)]))
+
+
+def test_rows_share_a_rounded_pattern_just_if_they_round_alike():
+    values = 3 * np.random.default_rng(0).random((200, 3))
+    found, are_alike = patterns.rounded_patterns(values), values.round()[:, None] == values.round()
+    np.testing.assert_array_equal(found[:, None] == found, are_alike.all(2))
+
+
+def test_a_dense_graph_s_embedding_holds_its_degrees_spread_in_any_order_of_the_nodes():
+    graphs = [nx.gnp_random_graph(40, 0.2 + seed / 20, seed) for seed in range(12)]
+    graphs += [nx.complete_graph(30)]
+    embedder = GraphEmbedder(epochs=2).fit(graphs)
+    orders = (np.random.default_rng(0).permutation(len(graph)) for graph in graphs)
+    shuffled = [
+        nx.from_numpy_array(nx.to_numpy_array(graph, list(order)), edge_attr=None)
+        for graph, order in zip(graphs, orders, strict=True)
+    ]
+    z = embedder.transform(graphs)
+    np.testing.assert_allclose(embedder.transform(shuffled), z, atol=1e-3)
+    spreads = [np.log1p([degree for _, degree in graph.degree]).std() for graph in graphs]
+    assert pd.DataFrame(z).corrwith(pd.Series(spreads)).max() > 0.9999
 
 
 def test_the_references_follow_their_formulas():

@@ -5,6 +5,7 @@ import shutil
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pytest
 
 from aug_mae import GraphEmbedder
 from support import REPOSITORY
@@ -20,8 +21,9 @@ def test_it_embeds_reports_and_trains_on(cli):
     assert pd.read_csv("longer/metrics.csv")["epoch"].tolist() == [0, 1, 2]
 
 
-def test_a_model_that_counts_no_rings_gives_its_old_embeddings():
-    folder = REPOSITORY / "tests/fixtures/format-2-collection"
+@pytest.mark.parametrize("name", ["format-2-collection", "format-2-rings"])
+def test_a_collection_s_model_with_fewer_inputs_gives_its_old_embeddings(name):
+    folder = REPOSITORY / "tests/fixtures" / name
     graphs = [nx.lollipop_graph(head, tail) for head in (3, 4) for tail in (1, 2, 3)]
     graphs += [nx.cycle_graph(size) for size in (4, 5, 6)]
     z = GraphEmbedder.load(folder / "model.ckpt").transform(graphs)

@@ -16,6 +16,14 @@ def degree_profile(adjacency: sp.csr_array) -> np.ndarray:
     return np.stack([logs, mean, spread, *further, adjacency @ mean / divisor], axis=1)
 
 
+def profile_moments(profile: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each column's mean over a graph's nodes, and then its deviation."""
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    means = np.add.reduceat(profile, starts) / sizes[:, None]
+    squares = np.square(profile - np.repeat(means, sizes, axis=0))
+    return np.hstack([means, np.sqrt(np.add.reduceat(squares, starts) / sizes[:, None])])
+
+
 def degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
     """One-hot: each degree up to 16, and from there on four classes for each doubling."""
     degree = np.diff(adjacency.indptr)

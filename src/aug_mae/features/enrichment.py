@@ -1,6 +1,6 @@
 """The inputs of the default recipes: condensed features, degrees, and a view of the whole graph.
 
-That view is each node's spectral position or, in a collection, its graph's rings and patterns.
+That view is each node's spectral position or, in a collection, its graph's shape and patterns.
 """
 
 import logging
@@ -14,17 +14,18 @@ from aug_mae.arrays import Matrix, sample_rows, side_by_side
 from aug_mae.features import coherence, fingerprints, patterns, spectral
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
-from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes
+from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
 from aug_mae.features.rings import ring_counts
 
 log = logging.getLogger(__name__)
 
-FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 88, 2, 20_000
+FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 76, 2, 20_000
+MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
-SIZE_SHARE, RING_SHARE, DEGREE_SHARE_BESIDE_NOISE = 1.0, 0.5, 0.3
+SIZE_SHARE, RING_SHARE, PROFILE_SHARE, DEGREE_SHARE_BESIDE_NOISE = 1.0, 0.5, 0.7, 0.3
 # In the embedding: a node's own block if its features are few or noise, and positions beside few.
 FEW_WEIGHT, NOISE_WEIGHT, POSITION_WEIGHT_BESIDE_FEW = 0.5, 0.15, 0.7
 FEATURE_EMPHASIS, PATTERN_EMPHASIS = 0.75, 0.0
@@ -42,6 +43,7 @@ class Enrichment:
         known_patterns: In a collection, those that are counted.
         likeness: The mean cosine between linked nodes' features.
         rings: For a collection's totals of rings. Some stored models count none.
+        profiles: For the moments of its degree profile, which some stored models lack too.
         own_weight: The model's option of that name. None smooths the whole embedding.
         is_noise: Whether the features are words that go neither with each other nor with the
             edges. The degrees then go past the layers too.
@@ -59,6 +61,7 @@ class Enrichment:
     rings: Condenser | None = None
     own_weight: float | None = None
     is_noise: bool = False
+    profiles: Condenser | None = None
 
     @property
     def smoothing_share(self) -> float:
@@ -69,7 +72,7 @@ class Enrichment:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = len(self.overview.center) if self.overview and is_beside else 0
-        bypassed += sum(len(part.center) for part in (self.sizes, self.rings) if part)
+        bypassed += sum(len(p.center) for p in (self.sizes, self.rings, self.profiles) if p)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
@@ -125,12 +128,17 @@ def enrich(
         degrees = degree_classes(inputs.adjacency)
         add("degrees", degrees, FEATURE_WIDTH, 1)
         rings = ring_counts(inputs.adjacency) if fitted is None or fitted.rings else None
-        counts, state = _pattern_counts(inputs, degrees, rings, state)
+        profile = None
+        if fitted is None or fitted.profiles:  # In float32, the nodes' order would show.
+            profile = degree_profile((inputs.adjacency != 0).astype(np.float64))
+        counts, state = _pattern_counts(inputs, degrees, rings, profile, state)
         of_graphs = slice(len(blocks), None)
         add("sizes", graph_sizes(inputs.adjacency, inputs.offsets), FEATURE_WIDTH, SIZE_SHARE)
         if rings is not None:
             totals = np.add.reduceat(rings, inputs.offsets[:-1])
             add("rings", np.log1p(totals), FEATURE_WIDTH, RING_SHARE)
+        if profile is not None:
+            add("profiles", profile_moments(profile, inputs.offsets), FEATURE_WIDTH, PROFILE_SHARE)
         add("overview", counts, PATTERN_WIDTH, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
         sizes = np.diff(inputs.offsets)  # Pooling by `sqrt` then gives back each graph's own row.
         scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
@@ -201,7 +209,11 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
 
 
 def _pattern_counts(
-    inputs: Inputs, degrees: sp.csr_array, rings: np.ndarray | None, state: Enrichment
+    inputs: Inputs,
+    degrees: sp.csr_array,
+    rings: np.ndarray | None,
+    profile: np.ndarray | None,
+    state: Enrichment,
 ) -> tuple[sp.csr_array, Enrichment]:
     assert inputs.offsets is not None
     start = degrees if inputs.features is None else inputs.features
@@ -210,6 +222,9 @@ def _pattern_counts(
         marked = joined([start, rings, np.ones((len(rings), 1), np.float32)])
         in_rings = patterns.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)
         found = np.vstack([found, in_rings])
+    if rings is not None and profile is not None:  # Where degrees are high, exact ones never recur.
+        coarse = np.hstack([rings.clip(max=MOST_RINGS), profile[:, :3] / PROFILE_STEP])
+        found = np.vstack([found, patterns.rounded_patterns(coarse)])
     graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))
     known = state.known_patterns
     known = patterns.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known

@@ -41,6 +41,14 @@ def node_patterns(
     return np.stack(found).view(np.int64)
 
 
+def rounded_patterns(values: np.ndarray) -> np.ndarray:
+    """A number for each row, shared by those that round to the same whole numbers."""
+    found = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        found = _scramble(found + column.round().astype(np.uint64))
+    return found.view(np.int64)
+
+
 def common_patterns(patterns: np.ndarray, graph_index: np.ndarray, limit: int) -> np.ndarray:
     """Those that are in the most graphs, and in two at least, in increasing order."""
     distinct = np.unique(patterns)
