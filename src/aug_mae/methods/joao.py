@@ -66,16 +66,8 @@ class JOAO(Method):
         self.pair_losses[:, pair] += torch.stack([loss.detach(), torch.ones_like(loss)])
         return loss
 
-    def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
-        if batch_idx == 0 and self.pair_losses.any():  # Resumed just before an epoch's end.
-            self._ascend()
-        super().on_train_batch_start(batch, batch_idx)
-
-    def on_train_epoch_end(self) -> None:
-        self._ascend()
-        super().on_train_epoch_end()
-
-    def _ascend(self) -> None:
+    def _close_epoch(self) -> None:
+        super()._close_epoch()
         totals, counts = self.pair_losses
         means = torch.where(counts > 0, totals / counts, totals.sum() / counts.sum().clamp(min=1))
         gradient = means - self.prior_weight * (self.shares - 1 / len(PAIRS))

@@ -142,7 +142,7 @@ class Learner(LightningModule):
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
         if batch_idx == 0 and self._epoch_steps:  # Resumed at a last step, with no epoch's end.
-            self._epoch_sums, self._epoch_steps = {}, 0
+            self._close_epoch()
             if self.current_epoch:
                 with warnings.catch_warnings(action="ignore"):  # That no update has come before.
                     self._step_schedulers("epoch")
@@ -173,8 +173,12 @@ class Learner(LightningModule):
     def on_train_epoch_end(self) -> None:
         means = {name: total / self._epoch_steps for name, total in self._epoch_sums.items()}
         self.log_dict(means | {"train/lr": self._epoch_lr}, sync_dist=True)
-        self._epoch_sums, self._epoch_steps = {}, 0
+        self._close_epoch()
         self._step_schedulers("epoch")
+
+    def _close_epoch(self) -> None:
+        """Runs at an epoch's end, and on resuming from a checkpoint saved just before that."""
+        self._epoch_sums, self._epoch_steps = {}, 0
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         if not self._is_stepped_here(scheduler):
