@@ -58,7 +58,9 @@ def _is_tgf(text: bytes) -> bool:
 def _is_metis(text: bytes) -> bool:
     """A header, and then the neighbours of the nodes 1, 2 and so on, who list each other."""
     header = re.match(_METIS_HEADER, text)
-    if header is None or text.count(b"\n", header.end()) > int(header[1]) + text.count(b"%"):
+    if header is None or 4 * int(header[2]) > len(text):  # An edge takes two digits and two gaps.
+        return False
+    if text.count(b"\n", header.end()) > int(header[1]) + text.count(b"%"):
         return False
     has_size, has_weights, has_edge_weights = map(int, (header[3] or b"").zfill(3).decode())
     first = has_size + has_weights * int(header[4] or 1)
