@@ -38,11 +38,19 @@ def reader(delimiter=",", decimal=None, **named):
         (["1.234", "2"], {"delimiter": ";", "other": ["0,5", "1"]}, [1234, 2]),
         (["1,234", "2"], {"decimal": ","}, [1.234, 2]),
         (["$5", "(2.5)", "\u22123 €", "12%"], {}, [5, -2.5, -3, 12]),
+        (["₹1,200.50", "-₹3", "₹ -4", "(₹5)", "₹ (6)"], {}, [1200.5, -3, -4, -5, -6]),
+        (["$-", "$ -", "$1,807.00", "-"], {}, [0, 0, 1807, np.nan]),
+        (["-   €", "(1 527,50 €)", "2\u00a0€"], {}, [0, -1527.5, 2]),
         (["TRUE", "no", "Yes"], {}, [1, 0, 1]),
     ],
 )
 def test_numbers(cells, options, values):
     np.testing.assert_array_equal(reader(x=cells, **options).read(0), values)
+
+
+def test_a_sign_between_two_numbers_does_not_join_them():
+    schema = ColumnSchema.fit(reader(band=["10% 20%", "20% 30%"] * 5))
+    assert schema.categories == {"band": ["10% 20%", "20% 30%"]}
 
 
 def test_which_columns_become_what(caplog):

@@ -152,6 +152,38 @@ def test_vectors_written_as_text_get_a_warning(caplog, cell, is_vector):
     assert ("The vectors in column 'value'" in caplog.text) == is_vector
 
 
+@pytest.mark.parametrize("cell", ["{} kg", "${}.5M", "R$ {},50", "EUR {}", "'{}", "1:{}", "{} m²"])
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_quantities_that_are_not_read_get_a_warning(caplog, cell, repeats):
+    load_column([cell.format(i) for i in range(10, 50)] * repeats)
+    assert f"such as {cell.format(10)!r} in column 'value'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[cell.format(i) for i in range(10, 50)] for cell in ("user{}", "00{}", "{} Elm Street", "${}")]
+    + [["36 months", "60 months"] * 20],
+)
+def test_names_codes_and_levels_are_no_quantities(caplog, cells):
+    load_column(cells)
+    assert "not read as numbers" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "examples"),
+    [
+        (["$5", "7", "¥900", "$6"], "'$5', '¥900'"),
+        (["27%", "0.64", "4%", "0"], "'27%', '0.64'"),
+        (["$5", "7", "0.5", "0 €"], None),
+        (["27%", "64", "4%", "0.00"], None),
+    ],
+)
+def test_a_column_in_several_units_gets_one_warning(caplog, cells, examples):
+    load_column(cells)
+    warnings = [line for line in caplog.messages if "differ in their unit" in line]
+    assert [examples in line for line in warnings] == ([True] if examples else [])
+
+
 @pytest.mark.parametrize(
     ("cells", "is_marked"),
     [([1, 5, 7, -999], True), ([1, 5, 7, 9999], True), ([9, 99, 499, 999], False)],

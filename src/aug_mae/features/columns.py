@@ -27,7 +27,7 @@ from aug_mae.io.table import (
 log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 20_000
-_FEW_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 60, 4
+_FEW_VALUES, _MANY_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 30, 60, 4
 _ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "unnamed"}
 _ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
@@ -35,6 +35,11 @@ _NAME_WORDS = {"name", "title", "label", "url", "email", "address", "author"}
 _TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "body", "review"}
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
 _VECTOR = r"[\[({]?\s*(-?\d+\.\d*(e[-+]?\d+)?[\s,;|]+){2,}-?\d+\.\d*(e[-+]?\d+)?\s*[\])}]?"
+# As in `70 kg`, `$1.2M`, `R$ 5`, `EUR 5`, `1:30`, or a number that a spreadsheet holds as text.
+_QUANTITY = (
+    r"""(\pL{0,2}\p{Sc}|USD|EUR|GBP|CHF|'|=")? ?[-+]?"""
+    r"""\p{Nd}[\p{Nd}\p{Zs}.,:]*[\pL\p{Sc}°²³/"]{0,10}"""
+)
 _GAP_MARKERS = frozenset(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10))
 _NUMBER, _CATEGORY = "number", "category"
 _HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
@@ -188,9 +193,11 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
     if pa.types.is_temporal(column.type) or matches(texts, f"{_DATE}|na|nat").all():
         return "times, or dates written in several ways", None
     repeats = len(texts) <= max(counts.sum() / 2, min(counts.sum() - 1, _FEW_VALUES))
-    is_scale = len(texts) > 30 or (share > 0.8 and len(texts) > _FEW_VALUES + 2)
-    if share > 0.5 and is_measured and (not repeats or is_scale):
-        reader.read(position)  # Names the cell that is no number.
+    is_scale = len(texts) > _MANY_VALUES or (share > 0.8 and len(texts) > _FEW_VALUES + 2)
+    if is_measured and (not repeats or is_scale):
+        if share > 0.5:
+            reader.read(position)  # Names the cell that is no number.
+        _warn_of_quantities(table, position)
     if not repeats or pc.mean(pc.utf8_length(texts)).as_py() > _LONG_TEXT:
         length = pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py()
         is_prose = length >= _WORDS_OF_A_NAME or (length >= 2 and _TEXT_WORDS & set(name))
@@ -204,6 +211,18 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
             f"{MAX_CATEGORIES:,}. Group them, or give the column to `ignore`."
         )
     return _CATEGORY, sorted(known.to_pylist())
+
+
+def _warn_of_quantities(table: Table, position: int) -> None:
+    cells = pc.unique(table.text(position)[:1000])
+    cells = cells.filter(~is_missing(cells))
+    if len(cells) and matches(cells, _QUANTITY).mean() > 0.8:
+        log.warning(
+            "Cells such as %s in %s are not read as numbers. If they are quantities, write them "
+            "as bare numbers, all in one unit.",
+            listed([max(cells.to_pylist(), key=len)]),
+            table.place(position),
+        )
 
 
 def _has_codes(table: Table, position: int) -> bool:

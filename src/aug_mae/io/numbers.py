@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, grouped thousands, units and missing cells."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,9 @@ import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import Table, factorise, matches
+from aug_mae.io.table import Table, factorise, listed, matches
+
+log = logging.getLogger(__name__)
 
 _MISSING = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|none|nil|#n/a|\\n|\?|\.|-+|\x{2013}|\x{2014}"
 # Among numbers these are gaps too. Among words they may be a category.
@@ -17,7 +20,15 @@ _NO_NUMBER = _MISSING + "|unk|unknown|missing|undefined|tbd|n/d|not (available|k
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 _TRUE, _FALSE = "(?i)true|yes", "(?i)false|no"
 _GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
-_UNIT = r"[\s\x{a0}\x{202f}]*[$€£¥%][\s\x{a0}\x{202f}]*"
+_SPACE, _CURRENCY = r"[\s\x{a0}\x{202f}]*", r"\p{Sc}"
+_SIGN = rf"{_SPACE}[{_CURRENCY}%]{_SPACE}"
+_REWRITES = {
+    "\u2212": "-",
+    f"^({_CURRENCY}{_SPACE}-|-{_SPACE}{_CURRENCY})$": "0",  # Excel's accounting format.
+    f"^([-+(]?){_SIGN}": r"\1",
+    rf"{_SIGN}(\)?)$": r"\1",
+    r"^\(([\d.,][^()]*)\)$": r"-\1",  # As accountants write.
+}
 
 
 def _pattern(decimal: str) -> str:
@@ -38,8 +49,25 @@ def is_number(texts: Any) -> np.ndarray:
 
 
 def _plain(texts: Any) -> Any:
-    texts = pc.replace_substring_regex(pc.replace_substring(texts, "\u2212", "-"), _UNIT, "")
-    return pc.replace_substring_regex(texts, r"^\(([\d.,]+)\)$", r"-\1")  # As accountants write.
+    if not matches(texts, r"[-+\d.,eE]*").all():
+        for pattern, replacement in _REWRITES.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _warn_of_mixed_units(texts: pa.Array, place: str) -> None:
+    """`5` beside `$7` is dollars, but `0.05` beside `7%` may be either."""
+    signs = pc.replace_substring_regex(texts, f"[^{_CURRENCY}%]+", "")
+    distinct = [sign for sign in pc.unique(signs).to_pylist() if sign]
+    examples = [texts[pc.index(signs, sign).as_py()].as_py() for sign in distinct]
+    if distinct == ["%"]:
+        examples += texts.filter(matches(texts, r"-?0?[.,]\d+"))[:1].to_pylist()
+    if len(examples) > 1:
+        log.warning(
+            "In %s, %s seem to differ in their unit, and are read without it. Convert them to one.",
+            place,
+            listed(examples),
+        )
 
 
 def is_typed_number(column: Any) -> bool:
@@ -52,6 +80,7 @@ class NumberReader:
 
     def __init__(self, table: Table, reading: Reading | None = None) -> None:
         self.table, self.reading = table, reading or Reading()
+        self._checked_for_units: set[int] = set()
 
     def numeric_share(self, position: int) -> float:
         """The share of the filled cells that are numbers."""
@@ -97,6 +126,9 @@ class NumberReader:
         other = "," if decimal == "." else r"\."
         numbers = pc.replace_substring_regex(numbers, rf"{other}|{_GROUP}|^\+", "")
         values[~is_word] = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
+        if position not in self._checked_for_units:
+            self._checked_for_units.add(position)
+            _warn_of_mixed_units(written.filter(values[~is_word] != 0), self.table.place(position))
         return values
 
     def _decimal_of(self, numbers: pa.Array, written: pa.Array, position: int) -> str:
