@@ -1,4 +1,4 @@
-"""Kinds of node, edge attributes, text, tags, dates and DataFrames."""
+"""Kinds of node, edge attributes and DataFrames."""
 
 import copy
 from pathlib import Path
@@ -11,16 +11,11 @@ import pytest
 import scipy.sparse as sp
 import torch
 from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from torch_geometric.data import Data, HeteroData
 
 from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder, NodeDataModule
-from aug_mae.features.columns import ColumnSchema
-from aug_mae.features.storing import from_plain, to_plain
 from aug_mae.nn.layerwise import layerwise_forward
 from support import EXAMPLES, awkward_data, community_graph, pyg_graph, trainer
-from test_encoding import reader
 from test_estimator import small
 from test_reading_files import dense, load
 
@@ -206,60 +201,6 @@ def test_attributes_that_a_model_ignores_get_a_warning(caplog):
     data.edge_attr = torch.randn(data.num_edges, 2)
     trainer(1).fit(AugMAE(16, hidden_dim=8), datamodule=NodeDataModule(dataset=data))
     assert "ignores edge_attr. Set `edge_dim`" in caplog.text
-
-
-# Text, tags and dates
-
-PROSE = [f"a tale of {a} and {b} told at length" for a in ("cats", "rain", "ships") for b in "xyz"]
-
-
-def stored(**columns):
-    return from_plain(ColumnSchema, to_plain(ColumnSchema.fit(reader(**columns))))
-
-
-def test_free_text_is_tf_idf_and_names_stay_out():
-    schema = stored(story=PROSE, full_name=PROSE, title=PROSE)
-    assert schema.names == ["story"]
-    expected = TfidfVectorizer(sublinear_tf=True).fit(PROSE).transform(["cats cats tale", "new"])
-    (found,) = schema(reader(story=["cats cats tale", "new"]))
-    np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
-    assert ColumnSchema.fit(reader(title=PROSE), frozenset(["title"])).names == ["title"]
-
-
-@pytest.mark.parametrize("separator", ["|", "; ", ", "])
-def test_tags_get_a_column_each(separator):
-    tags = [["a", "b"], ["b"], ["c", "a"], [], ["b", "c", "a"], ["b", "a"]]
-    cells = [separator.join(own) for own in tags]
-    (found,) = stored(genres=cells)(reader(genres=cells))
-    expected = normalize(MultiLabelBinarizer().fit_transform(tags))
-    np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
-    for others in ([str(own) for own in tags], ["|".join(own) for own in tags]):
-        (found,) = stored(genres=cells)(reader(genres=others))
-        np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "form",
-    ["%d-%b-%Y", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%Y/%m/%d", "%B %d, %Y", "%Y-%m-%dT%H:%M"],
-)
-def test_dates_give_the_same_however_they_are_written(form):
-    days = pd.to_datetime(["1995-01-01", "1995-07-02", "2003-04-25", "1999-12-31"])
-
-    def encoded(form):
-        cells = [*days.strftime(form), ""]
-        return stored(day=cells)(reader(day=cells))[0]
-
-    np.testing.assert_allclose(encoded(form), encoded("%Y-%m-%d"), atol=1e-6)
-    time, _, cosine = encoded(form).T
-    assert time[:4].argsort().tolist() == days.argsort().tolist()
-    np.testing.assert_allclose(cosine[[0, 1, 3, 4]], [0.5, -0.5, 0.5, 0], atol=0.01)
-
-
-def test_a_day_that_may_be_a_month_is_not_guessed(caplog):
-    cells = ["01/02/2001", "02/01/2001", "03/04/2005"]
-    first, second, third = stored(day=cells)(reader(day=cells))[0].tolist()
-    assert first == second != third
-    assert "Only the year counts" in caplog.text
 
 
 # DataFrames

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from aug_mae.arrays import Matrix, one_hot
 from aug_mae.errors import InputError
-from aug_mae.features.encoders import MANY_ROWS, Dates, Tags, Text
+from aug_mae.features.dates import Dates
+from aug_mae.features.encoders import MANY_ROWS, Tags, Text
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.io.table import (
