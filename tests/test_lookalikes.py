@@ -143,13 +143,18 @@ def load_column(cells, **options):
         ("[0.{}, -1.5e-05, 2.0]", True),
         ("[ 0.{}  -1.   2.25 ]", True),
         ("0.{} 1.5 2.5", True),
+        ("POINT (41.{} -72.35)", True),
+        ("[0, 0, 1, {}]", True),
+        ("[20, 30, {}]", False),
         ("10.0.0.{}", False),
         ("1.{} by 2.5 by 3.5", False),
     ],
 )
 def test_vectors_written_as_text_get_a_warning(caplog, cell, is_vector):
-    load_column([cell.format(i) for i in range(12)])
+    with caplog.at_level("INFO"):
+        load_column([cell.format(i) for i in range(12)])
     assert ("The vectors in column 'value'" in caplog.text) == is_vector
+    assert ("Left out, as vectors: 'value'" in caplog.text) == is_vector
 
 
 @pytest.mark.parametrize("cell", ["{} kg", "${}.5M", "R$ {},50", "EUR {}", "'{}", "1:{}", "{} m²"])

@@ -27,16 +27,66 @@ def test_free_text_is_tf_idf_and_names_stay_out():
     assert ColumnSchema.fit(reader(title=PROSE), frozenset(["title"])).names == ["title"]
 
 
-@pytest.mark.parametrize("separator", ["|", "; ", ", "])
-def test_tags_get_a_column_each(separator):
-    tags = [["a", "b"], ["b"], ["c", "a"], [], ["b", "c", "a"], ["b", "a"]]
-    cells = [separator.join(own) for own in tags]
-    (found,) = stored(genres=cells)(reader(genres=cells))
-    expected = normalize(MultiLabelBinarizer().fit_transform(tags))
-    np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
-    for others in ([str(own) for own in tags], ["|".join(own) for own in tags]):
-        (found,) = stored(genres=cells)(reader(genres=others))
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "用PyTorch学图神经网络。图",
+            ["pytorch", "用", "学图", "图神", "神经", "经网", "网络", "图"],
+        ),
+        ("グラフを学ぶ", ["グラ", "ラフ", "フを", "を学", "学ぶ"]),
+        ("यह किताब अच्छी है।", ["यह", "किताब", "अच्छी", "है"]),
+        ("이 책은 좋다", ["이", "책은", "좋다"]),
+    ],
+)
+def test_text_in_other_scripts_is_divided(text, words):
+    assert ColumnSchema.fit(reader(t=[text]), frozenset("t")).texts["t"].words == sorted(words)
+
+
+def test_a_chinese_sentence_is_text_and_a_chinese_name_is_not():
+    names = ["王小明", "欧阳修", "李白"]
+    assert stored(who=names, what=[f"{name}今天在图书馆里读了一本书" for name in names]).names == [
+        "what"
+    ]
+
+
+TAGS = [["a", "b"], ["b"], ["c", "a"], [], ["b", "c", "a"], ["b", "a"]]
+PRINTERS = {
+    **{repr(mark): mark.join for mark in ("|", "; ", ", ", "\n", "、")},
+    "list": str,
+    "tuple": lambda own: str(tuple(own)),
+    "set": lambda own: "{" + str(own)[1:-1] + "}" if own else "set()",
+    "numpy": lambda own: str(np.array(own)),
+    "postgresql": lambda own: "{" + ",".join(own) + "}",
+    "r": lambda own: 'c("' + '", "'.join(own) + '")' if own else "character(0)",
+}
+
+
+@pytest.mark.parametrize("printer", PRINTERS)
+def test_tags_get_a_column_each_in_any_export(printer):
+    schema = stored(genres=list(map(PRINTERS[printer], TAGS)))
+    expected = normalize(MultiLabelBinarizer().fit_transform(TAGS))
+    for export in PRINTERS.values():
+        (found,) = schema(reader(genres=list(map(export, TAGS))))
         np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
+
+
+def test_numpy_s_lists_of_numbers_are_tags():
+    cells = [str(np.array(own, int)) for own in ([1, 20], [20], [3, 1], [], [20, 3, 1], [20, 1])]
+    assert stored(genres=cells).tags["genres"].known == ["1", "20", "3"]
+
+
+def test_older_models_divide_their_cells_as_they_did():
+    older = {
+        "texts": {"story": {"words": ["图神", "图神经网络"], "rarity": np.ones(2, "f4")}},
+        "tags": {"genres": {"separator": ",", "known": ["a", "b", "b}", "{a"]}},
+        "dates": {"day": {"form": "ISO8601", "center": 2000.0, "spread": 4000.0}},
+    }
+    schema = from_plain(ColumnSchema, older)
+    story, genres, day = schema(reader(story=["图神经网络"], genres=["{a,b}"], day=["2999-12-31"]))
+    assert story.toarray().tolist() == [[0, 1]]
+    assert genres.indices.tolist() == [2, 3]
+    assert day[0, 0] == pytest.approx(0.25, abs=1e-3)
 
 
 @pytest.mark.parametrize(

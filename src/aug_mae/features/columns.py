@@ -1,6 +1,7 @@
 """Which of a node table's columns become features, and how."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from aug_mae.arrays import Matrix, one_hot
 from aug_mae.errors import InputError
 from aug_mae.features.dates import Dates
-from aug_mae.features.encoders import MANY_ROWS, Tags, Text
+from aug_mae.features.encoders import MANY_ROWS, UNSPACED, Tags, Text
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.io.table import (
@@ -34,8 +35,10 @@ _ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
 _NAME_WORDS = {"name", "title", "label", "url", "email", "address", "author"}
 _TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "body", "review"}
+_WORD = rf"[{UNSPACED}]{{1,4}}|[^\s{UNSPACED}]+"  # Only to tell a text from a name.
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
-_VECTOR = r"[\[({]?\s*(-?\d+\.\d*(e[-+]?\d+)?[\s,;|]+){2,}-?\d+\.\d*(e[-+]?\d+)?\s*[\])}]?"
+_DECIMAL = r"-?\d+\.\d*(e[-+]?\d+)?"
+_VECTOR = rf"(point ?)?[\[({{]?\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*[\])}}]?"
 # As in `70 kg`, `$1.2M`, `R$ 5`, `EUR 5`, `1:30`, or a number that a spreadsheet holds as text.
 _QUANTITY = (
     r"""(\pL{0,2}\p{Sc}|USD|EUR|GBP|CHF|'|=")? ?[-+]?"""
@@ -179,13 +182,13 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
     texts, counts = texts.filter(is_filled), counts[is_filled]
     if not len(texts) or counts[0] == len(table) or is_missing(texts).all():
         return "empty or constant", None
-    if matches(texts[:MANY_ROWS], _VECTOR).mean() > 0.5:
+    if are_vectors := _are_vectors(texts[:MANY_ROWS]):
         log.warning(
             "The vectors in %s are not read as numbers. Give each entry a column of its own, or "
             "save the table as Parquet, with lists.",
             table.place(position),
         )
-    if not is_id and share < 0.5:
+    if not is_id and not are_vectors and share < 0.5:
         cells = _cells(table, position)
         if dates := Dates.fit(cells, table.place(position)):
             return "dates", dates
@@ -200,7 +203,9 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
             reader.read(position)  # Names the cell that is no number.
         _warn_of_quantities(table, position)
     if not repeats or pc.mean(pc.utf8_length(texts)).as_py() > _LONG_TEXT:
-        length = pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py()
+        if are_vectors:
+            return "vectors", None
+        length = pc.mean(pc.count_substring_regex(texts, _WORD)).as_py()
         is_prose = length >= _WORDS_OF_A_NAME or (length >= 2 and _TEXT_WORDS & set(name))
         if is_prose and not is_id and name[-1] not in _NAME_WORDS:
             return _as_text(_cells(table, position))
@@ -212,6 +217,14 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
             f"{MAX_CATEGORIES:,}. Group them, or give the column to `ignore`."
         )
     return _CATEGORY, sorted(known.to_pylist())
+
+
+def _are_vectors(texts: pa.Array) -> bool:
+    """Whole numbers are tags, unless the lists are all of one length and have repeats."""
+    if not matches(texts, r"[\[({]\s*-?\d+([\s,]+-?\d+){2,}\s*[\])}]|na|nan").all():
+        return bool(matches(texts, _VECTOR).mean() > 0.5)
+    lists = [own for text in texts.to_pylist() if (own := re.findall(r"-?\d+", text))]
+    return len(set(map(len, lists))) == 1 and any(len(set(own)) < len(own) for own in lists)
 
 
 def _warn_of_quantities(table: Table, position: int) -> None:
