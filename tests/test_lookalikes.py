@@ -146,6 +146,7 @@ def load_column(cells, **options):
         ("POINT (41.{} -72.35)", True),
         ("[0, 0, 1, {}]", True),
         ("[20, 30, {}]", False),
+        ("(0.{}, 1.5]", False),
         ("10.0.0.{}", False),
         ("1.{} by 2.5 by 3.5", False),
     ],

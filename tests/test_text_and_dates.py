@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
@@ -9,6 +10,8 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from aug_mae import AugMAEError
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.storing import from_plain, to_plain
+from aug_mae.io.frames import from_frame
+from aug_mae.io.numbers import NumberReader
 from test_encoding import reader
 
 PROSE = [f"a tale of {a} and {b} told at length" for a in ("cats", "rain", "ships") for b in "xyz"]
@@ -56,6 +59,7 @@ PRINTERS = {
     "list": str,
     "tuple": lambda own: str(tuple(own)),
     "set": lambda own: "{" + str(own)[1:-1] + "}" if own else "set()",
+    "frozenset": lambda own: "frozenset({" + str(own)[1:-1] + "})" if own else "frozenset()",
     "numpy": lambda own: str(np.array(own)),
     "postgresql": lambda own: "{" + ",".join(own) + "}",
     "r": lambda own: 'c("' + '", "'.join(own) + '")' if own else "character(0)",
@@ -71,9 +75,18 @@ def test_tags_get_a_column_each_in_any_export(printer):
         np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
 
 
-def test_numpy_s_lists_of_numbers_are_tags():
-    cells = [str(np.array(own, int)) for own in ([1, 20], [20], [3, 1], [], [20, 3, 1], [20, 1])]
-    assert stored(genres=cells).tags["genres"].known == ["1", "20", "3"]
+@pytest.mark.parametrize("form", ["printed", "numbers", "categories"])
+def test_lists_of_ids_are_tags(form):
+    lists = [[1, 20], [20], [3, 1], [], [20, 3, 1], [20, 1]]
+    column = {
+        "printed": pl.Series([str(np.array(own, int)) for own in lists]),
+        "numbers": pl.Series(lists),
+        "categories": pl.Series(lists).cast(pl.List(pl.String)).cast(pl.List(pl.Categorical)),
+    }[form]
+    table = NumberReader(from_frame(pl.DataFrame({"genres": column}), "nodes"))
+    (found,) = ColumnSchema.fit(table)(table)
+    expected = MultiLabelBinarizer(classes=[1, 20, 3]).fit_transform(lists)
+    np.testing.assert_allclose(found.toarray(), normalize(expected), atol=1e-6)
 
 
 def test_older_models_divide_their_cells_as_they_did():

@@ -38,7 +38,8 @@ _TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "bod
 _WORD = rf"[{UNSPACED}]{{1,4}}|[^\s{UNSPACED}]+"  # Only to tell a text from a name.
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)?"
 _DECIMAL = r"-?\d+\.\d*(e[-+]?\d+)?"
-_VECTOR = rf"(point ?)?[\[({{]?\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*[\])}}]?"
+_DECIMALS = rf"\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*"
+_VECTOR = rf"{_DECIMALS}|\[{_DECIMALS}\]|(point ?)?[({{]{_DECIMALS}[)}}]"  # `(1.5, 2.5]` is a bin.
 # As in `70 kg`, `$1.2M`, `R$ 5`, `EUR 5`, `1:30`, or a number that a spreadsheet holds as text.
 _QUANTITY = (
     r"""(\pL{0,2}\p{Sc}|USD|EUR|GBP|CHF|'|=")? ?[-+]?"""

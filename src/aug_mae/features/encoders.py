@@ -20,7 +20,9 @@ _RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = re.compile(rf"[\w{_INDIC}]{{2,}}|{_LONE_CHARACTER}")
 _PLAIN_WORD = re.compile(rf"\w\w+|{_LONE_CHARACTER}")
 _SEPARATORS = "|;,\n\u3001\uff0c"
-_WRAPPED = re.compile(r"""(?s)\{(.*)\}|c?\((["'\d].*)\)|set\(\)|\(\)|character\(0\)""")
+_WRAPPED = re.compile(
+    r"""(?s)\{(.*)\}|(?:c?\((?=["'\d])|frozenset\(\{)(.*?)\}?\)|(?:set|frozenset|character)?\(0?\)"""
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,9 +117,10 @@ def flat_table(origin: str, named: Iterable[tuple[str, Column]]) -> Table:
         if len(lengths) == 1 and (width := lengths[0].as_py()):
             names += [f"{name}[{index}]" for index in range(width)]
             columns += [pc.list_element(column, index) for index in range(width)]
-        else:
+        else:  # Whole numbers in lists of several lengths are tags.
+            is_tags = np.count_nonzero(lengths) > 1 and pa.types.is_integer(column.type.value_type)
             names.append(name)
-            columns.append(column)
+            columns.append(column.cast(pa.list_(pa.string())) if is_tags else column)
     return Table(origin, names, columns)
 
 
@@ -138,7 +139,10 @@ def _plain(column: Column) -> Column:
     if _is_text(kind):
         return pa.chunked_array(map(_trimmed, column.cast(pa.string()).chunks), pa.string())
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        return column.cast(pa.list_(pa.string() if _is_text(kind.value_type) else kind.value_type))
+        if pa.types.is_dictionary(entry := kind.value_type):  # Arrow cannot look up string views.
+            entry = pa.string()
+            column = column.cast(pa.list_(pa.dictionary(pa.int32(), entry)))
+        return column.cast(pa.list_(pa.string() if _is_text(entry) else entry))
     return column
 
 
