@@ -48,7 +48,22 @@ def test_a_first_row_that_may_count_the_nodes_and_edges_is_asked_about(both_ways
     assert "4>7" in edge_set(load(text.replace("6 7", "4 7")))
 
 
-@pytest.mark.parametrize("row", ["({}, {})", "['{}', '{}']", "{}: {}"])
+@pytest.mark.parametrize("sep", ["\x01", "~"])
+def test_an_unknown_separator_is_named_before_the_header_is_doubted(sep):
+    text = f"a{sep}b\nb{sep}c\n"
+    with pytest.raises(AugMAEError, match=r"needs two columns.*`sep`"):
+        load(text)
+    assert edge_set(load(text, sep=sep)) == {"a>b", "b>c"}
+
+
+def test_two_ends_of_one_name_are_one_kind(caplog):
+    assert load("Person.id|Person.id\n1|2\n2|3\n").num_nodes == 3
+    assert "bipartite" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "row", ["({}, {})", "['{}', '{}']", "{}: {}", "edge({},{}).", "Edge[{}, {}]"]
+)
 def test_printed_pairs_do_not_make_two_nodes_of_each(row):
     text = "\n".join(row.format(i, (i + 1) % 9) for i in range(9))
     with pytest.raises(AugMAEError, match="share ids only without their punctuation"):
@@ -156,6 +171,12 @@ def test_vectors_written_as_text_get_a_warning(caplog, cell, is_vector):
         load_column([cell.format(i) for i in range(12)])
     assert ("The vectors in column 'value'" in caplog.text) == is_vector
     assert ("Left out, as vectors: 'value'" in caplog.text) == is_vector
+
+
+@pytest.mark.parametrize(("cells", "is_merged"), [(["AA", "Aa", "b"], True), (["A", "b"], False)])
+def test_classes_that_are_merged_get_a_warning(caplog, cells, is_merged):
+    assert len(load_column(cells * 10, label="value").class_names) == 2
+    assert ("'Aa', 'AA' are one class" in caplog.text) == is_merged
 
 
 @pytest.mark.parametrize("cell", ["{} kg", "${}.5M", "R$ {},50", "EUR {}", "'{}", "1:{}", "{} m²"])

@@ -42,6 +42,7 @@ def read_graph(
 
     edge_ids = _id_columns(edges.edges if isinstance(edges, GraphTables) else edges)
     if isinstance(edges, Cells):
+        _require_two_columns(edges.table)
         if edges.is_bipartite and roles.bipartite is None:
             roles = replace(roles, bipartite=True)
         node_ids = [column for table in tables for column in _id_columns(table)]
@@ -65,6 +66,15 @@ def _may_be_matrix(cells: Cells, roles: Roles, reading: Reading) -> bool:
         return reading.shape == "matrix" and len(cells.table) > 0
     top = [column[0].as_py() for column in cells.table.columns]
     return roles.graph_id is None and not any(map(roles.is_edge_header, [top, *cells.above[-1:]]))
+
+
+def _require_two_columns(table: Table) -> None:
+    if len(table.names) == 1 and len(table):
+        raise InputError(
+            f"{table.origin} needs two columns for the ends of an edge, and has rows such as "
+            f"{listed(table.columns[0][-1:].to_pylist())}. Name its separator with `sep`, or save "
+            "it with commas or tabs."
+        )
 
 
 def _id_columns(source: Table | Cells) -> list[Column]:

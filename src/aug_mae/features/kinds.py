@@ -157,7 +157,11 @@ def warn_if_sides_share_ids(edges: IdColumns) -> None:
     first, second = (words(table.names[end]) for end in edges.positions)
     are_keys = first[-1:] == second[-1:] == ["id"] and len(first) == len(second) > 1
     are_kinds = are_keys or bool(_TRADE_WORDS & (set(first) ^ set(second)))
-    if not are_kinds or are_named_as_ends(table.names[source], table.names[target]):
+    if (
+        not are_kinds
+        or first == second
+        or are_named_as_ends(table.names[source], table.names[target])
+    ):
         return
     if share_known(table, source, table.text(target).unique()):
         log.warning(

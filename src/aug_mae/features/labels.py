@@ -77,6 +77,11 @@ def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
         )
     spellings = sorted(texts.filter(~is_blank).to_pylist(), reverse=True)
     names = dict(sorted({spelling(text): text for text in spellings}.items()))
+    if others := [text for text in spellings if text != names[spelling(text)]]:
+        pair = listed([others[0], names[spelling(others[0])]])
+        log.warning(
+            "In %s, spellings such as %s are one class. Rename any that differ.", place, pair
+        )
     if {"-1", "0", "1", "2"} <= set(names) and "-2" not in names:
         log.warning("In %s, -1 counts as a class. If it marks no label, empty those cells.", place)
     number = {key: index for index, key in enumerate(names)}

@@ -117,7 +117,7 @@ def find_ends(
     if len(free) < 2:
         raise InputError(
             f"{edges.origin} needs two columns for the ends of an edge, and has "
-            f"{listed(edges.names)}. Separate them by commas, tabs, semicolons or spaces."
+            f"{listed(edges.names)}. Add the other, or name them with `source` and `target`."
         )
     marked = {m[1]: i for i in free if (m := _NEO4J_END.fullmatch(edges.names[i]))}
     if len(marked) == 2:

@@ -18,6 +18,7 @@ from aug_mae.io.table import Table, as_text, listed, matches, positions_in, word
 log = logging.getLogger(__name__)
 
 _SAMPLED_ROWS, _FEW_ROWS = 100_000, 200
+_OPEN_CALL = r"[\w ]+[(\[]([^)\]]*)"
 _PUNCTUATION = "()[]{}:;,'\" "
 _TIME_WORDS = {"time", "timestamp", "date", "year", "day", "at"}
 _CALENDAR = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
@@ -73,8 +74,11 @@ def is_adjacency(frame: pd.DataFrame) -> bool:
 
 
 def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
-    """Printed pairs, as `(a, b)` or `a: b`, would make two nodes of each."""
-    if (bare := pc.utf8_trim(ids, _PUNCTUATION)).equals(ids):
+    """Printed pairs, as `(a, b)`, `edge(a, b).` or `a: b`, would make two nodes of each."""
+    bare = ids
+    if matches(ids[:1], _OPEN_CALL).any():
+        bare = pc.replace_substring_regex(ids, rf"^{_OPEN_CALL}$|\.$", r"\1")
+    if (bare := pc.utf8_trim(bare, _PUNCTUATION)).equals(ids):
         return
     sources, targets = (pa.array(end).unique() for end in codes.reshape(2, -1))
     bare_ends = (bare.take(end).unique() for end in (sources, targets))
