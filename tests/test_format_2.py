@@ -28,3 +28,10 @@ def test_a_collection_s_model_with_fewer_inputs_gives_its_old_embeddings(name):
     graphs += [nx.cycle_graph(size) for size in (4, 5, 6)]
     z = GraphEmbedder.load(folder / "model.ckpt").transform(graphs)
     np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)
+
+
+def test_a_table_s_model_reads_and_condenses_its_columns_as_it_did():
+    folder = REPOSITORY / "tests/fixtures/format-2-table"
+    embedder, nodes = GraphEmbedder.load(folder / "model.ckpt"), pd.read_csv(folder / "nodes.csv")
+    z = embedder.transform(nx.cycle_graph(30), features=nodes)
+    np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)

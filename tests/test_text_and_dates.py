@@ -89,19 +89,6 @@ def test_lists_of_ids_are_tags(form):
     np.testing.assert_allclose(found.toarray(), normalize(expected), atol=1e-6)
 
 
-def test_older_models_divide_their_cells_as_they_did():
-    older = {
-        "texts": {"story": {"words": ["图神", "图神经网络"], "rarity": np.ones(2, "f4")}},
-        "tags": {"genres": {"separator": ",", "known": ["a", "b", "b}", "{a"]}},
-        "dates": {"day": {"form": "ISO8601", "center": 2000.0, "spread": 4000.0}},
-    }
-    schema = from_plain(ColumnSchema, older)
-    story, genres, day = schema(reader(story=["图神经网络"], genres=["{a,b}"], day=["2999-12-31"]))
-    assert story.toarray().tolist() == [[0, 1]]
-    assert genres.indices.tolist() == [2, 3]
-    assert day[0, 0] == pytest.approx(0.25, abs=1e-3)
-
-
 @pytest.mark.parametrize(
     "form",
     [

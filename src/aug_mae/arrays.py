@@ -71,6 +71,10 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
+def varies(block: Matrix) -> bool:
+    return bool((as_dense(block.max(axis=0)) != as_dense(block.min(axis=0))).any())
+
+
 def side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
     out = new_table(len(blocks[0]), sum(block.shape[1] for block in blocks))
     return np.concatenate(blocks, axis=1, out=out)

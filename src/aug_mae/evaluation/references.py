@@ -19,8 +19,16 @@ _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
 Named = Iterator[tuple[str, Matrix]]
 
 
-def node_references(features: Matrix | None, adjacency: sp.csr_array, rows: np.ndarray) -> Named:
-    """Each reference's `rows`. The whole graph is held for a few columns at a time."""
+def node_references(
+    features: Matrix | None,
+    adjacency: sp.csr_array,
+    rows: np.ndarray,
+    groups: dict[str, np.ndarray] | None = None,
+) -> Named:
+    """Each reference's `rows`. The whole graph is held for a few columns at a time.
+
+    Each of the `groups` of features is also tried alone, since one may drown another.
+    """
     yield "degrees", degree_profile(adjacency)[rows, :3]
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
@@ -45,11 +53,14 @@ def node_references(features: Matrix | None, adjacency: sp.csr_array, rows: np.n
         "far": lambda x: mean[rows] @ (mean @ x),
         "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
     }
-    blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(features)]
-    own, near, far, propagated = map(np.hstack, zip(*blocks, strict=True))
-    yield "features", own
-    yield "propagated", propagated
-    yield "hops", np.hstack([own, near, far])
+    parts = {f"-{name}": columns for name, columns in (groups or {}).items()}
+    for suffix in ("", *parts):
+        part = features[:, np.flatnonzero(parts[suffix])] if suffix else features
+        blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(part)]
+        own, near, far, propagated = map(np.hstack, zip(*blocks, strict=True))
+        yield f"features{suffix}", own
+        yield f"propagated{suffix}", propagated
+        yield f"hops{suffix}", np.hstack([own, near, far])
 
 
 def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from aug_mae.arrays import Matrix, as_dense, one_hot
 from aug_mae.errors import InputError
 from aug_mae.features.columns import ColumnSchema
+from aug_mae.features.condensing import group_of
 from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.table import listed
@@ -35,6 +36,11 @@ class ValueSchema:
         """For each feature, the column that it comes from."""
         names = [name for name, width in self.columns.widths.items() for _ in range(width)]
         return names + [f"x{i}" for i in range(len(self.matrix.center) if self.matrix else 0)]
+
+    @property
+    def groups(self) -> list[str]:
+        width = len(self.matrix.center) if self.matrix else 0
+        return self.columns.groups + [group_of(width, "matrix")] * width
 
     def __call__(self, values: Values, what: str) -> list[Matrix]:
         blocks = self.columns(values.attributes)

@@ -4,20 +4,30 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler, normalize
 
-from aug_mae.arrays import Matrix, as_dense, sample_rows
+from aug_mae.arrays import Matrix, as_dense, row_blocks, sample_rows
 
 # Unrelated words give up to 0.015, since their rows have unit length. Abstracts give 0.2 or more.
 _LEAST_CORRELATION = 0.05
 FEWEST_ROWS, COMPARED_ROWS = 200, 4000  # With fewer, real texts may look unrelated by chance.
 
 
-def likeness(features: np.ndarray, adjacency: sp.csr_array) -> float:
-    """The mean cosine between linked nodes."""
-    rows = sample_rows(len(features), 20_000)
-    neighbours = normalize(adjacency[rows].astype(np.float32), "l1")
+def likeness(
+    features: np.ndarray, adjacency: sp.csr_array, blank: np.ndarray | None = None
+) -> float:
+    """The mean cosine between linked nodes. Rows that are `blank`, so all alike, do not count."""
+    is_filled = np.ones(len(features), bool)
+    for block in row_blocks(*features.shape) if blank is not None else ():
+        is_filled[block] = (features[block] != blank).any(1)
+    rows = np.flatnonzero(is_filled)[sample_rows(int(is_filled.sum()), 20_000)]
+    neighbours = adjacency[rows].astype(np.float32)
+    neighbours.data *= is_filled[neighbours.indices]
+    is_compared = (neighbours.sum(1) > 0) | (np.diff(neighbours.indptr) == 0)
+    if not is_compared.any():
+        return 0.0
+    neighbours = normalize(neighbours, "l1")
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
     neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
-    return float((normalize(features[rows]) * (neighbours @ features)).sum(1).mean())
+    return float((normalize(features[rows]) * (neighbours @ features)).sum(1)[is_compared].mean())
 
 
 def are_unrelated(rows: Matrix) -> bool:

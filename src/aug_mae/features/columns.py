@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from aug_mae.arrays import Matrix, one_hot
 from aug_mae.errors import InputError
+from aug_mae.features.condensing import group_of
 from aug_mae.features.dates import Dates
 from aug_mae.features.encoders import MANY_ROWS, UNSPACED, Tags, Text
 from aug_mae.features.scaling import Scaling
@@ -109,6 +110,17 @@ class ColumnSchema:
         """How many features each column becomes, in their order."""
         widths = dict.fromkeys(self.numbers, 1) | {k: len(v) for k, v in self.categories.items()}
         return widths | {name: encoder.width for name, encoder in self.encoders.items()}
+
+    @property
+    def groups(self) -> list[str]:
+        """Each feature's. Numbered columns, such as the entries of a vector, count as a matrix."""
+        stems = [re.sub(r"\d+", "", name) for name in self.numbers]
+        counts = Counter(stems)
+        groups = [group_of(counts[stem], "matrix") for stem in stems]
+        groups += ["columns"] * sum(map(len, self.categories.values()))
+        for encoder in self.encoders.values():
+            groups += [group_of(encoder.width, "text")] * encoder.width
+        return groups
 
     @property
     def names(self) -> list[str]:

@@ -4,33 +4,31 @@ That view is each node's spectral position or, in a collection, its graph's shap
 """
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import coherence, fingerprints, patterns, spectral
+from aug_mae.features import fingerprints, patterns, spectral, weighing
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
 from aug_mae.features.rings import ring_counts
+from aug_mae.features.weighing import FEATURE_WIDTH
 
 log = logging.getLogger(__name__)
 
-FEATURE_WIDTH, PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 256, 76, 2, 20_000
+PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 76, 2, 20_000
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
 SIZE_SHARE, RING_SHARE, PROFILE_SHARE, DEGREE_SHARE_BESIDE_NOISE = 1.0, 0.5, 0.7, 0.3
-# In the embedding: a node's own block if its features are few or noise, and positions beside few.
-FEW_WEIGHT, NOISE_WEIGHT, POSITION_WEIGHT_BESIDE_FEW = 0.5, 0.15, 0.7
-FEATURE_EMPHASIS, PATTERN_EMPHASIS = 0.75, 0.0
-# Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
-ALIKE, MAX_SMOOTHING, SMOOTHING_OF_POSITIONS = (0.08, 0.2), 0.75, 0.5
+PATTERN_EMPHASIS = 0.0
+POSITION_WEIGHT_BESIDE_FEW, SMOOTHING_OF_POSITIONS = 0.7, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +45,7 @@ class Enrichment:
         own_weight: The model's option of that name. None smooths the whole embedding.
         is_noise: Whether the features are words that go neither with each other nor with the
             edges. The degrees then go past the layers too.
+        further: For each group of features after the first, which `features` then reads alone.
     """
 
     features: Condenser | None = None
@@ -62,10 +61,25 @@ class Enrichment:
     own_weight: float | None = None
     is_noise: bool = False
     profiles: Condenser | None = None
+    further: dict[str, Condenser] = field(default_factory=dict)
+
+    @property
+    def given(self) -> list[Condenser]:
+        """Those of the user's features, which give the model's first inputs."""
+        return [self.features, *self.further.values()] if self.features else []
+
+    @property
+    def given_width(self) -> int:
+        return sum(len(part.center) for part in self.given)
+
+    def in_columns(self, differences: np.ndarray) -> np.ndarray:
+        """Differences between those inputs, as differences in the user's features."""
+        blocks = np.hsplit(differences, np.cumsum([len(part.center) for part in self.given]))
+        return np.sum(list(map(Condenser.in_columns, self.given, blocks)), axis=0)
 
     @property
     def smoothing_share(self) -> float:
-        return round(float(np.interp(self.likeness, ALIKE, (0, MAX_SMOOTHING))), 3)
+        return weighing.smoothing_share(self.likeness)
 
     @property
     def model_options(self) -> dict[str, float]:
@@ -76,7 +90,7 @@ class Enrichment:
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
-            parts = (self.features, self.context, self.degrees, self.overview)
+            parts = (*self.given, self.context, self.degrees, self.overview)
             options["own_dim"] = sum(len(part.center) for part in parts if part) - bypassed
         if self.own_weight is not None:
             options["own_weight"] = self.own_weight
@@ -92,6 +106,7 @@ class Inputs:
     Attributes:
         context: Each node's kind, and the mean attributes of its edges.
         has_facts: Whether some features come from a table's numbers, categories or dates.
+        groups: The columns of `features` in each group, if there are several.
     """
 
     features: Matrix | None
@@ -101,13 +116,14 @@ class Inputs:
     edge_attr: np.ndarray | None = None
     context: Matrix | None = None
     has_facts: bool = False
+    groups: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def enrich(
     inputs: Inputs, fitted: Enrichment | None, with_structure: bool, is_known_graph: bool = True
 ) -> tuple[np.ndarray, Enrichment]:
     """The model's `x`, and the state that encodes new data likewise: `fitted`, or a new one."""
-    state, blocks = fitted or Enrichment(), []
+    state, blocks = fitted or Enrichment(), list[np.ndarray]()
 
     def add(name: str, matrix: Matrix, width: int, share: float, emphasis: float = 0.5) -> None:
         nonlocal state
@@ -117,11 +133,10 @@ def enrich(
         blocks[-1] *= share
 
     has_features = inputs.features is not None
-    if inputs.features is not None:
-        add("features", inputs.features, FEATURE_WIDTH, 1, FEATURE_EMPHASIS)
-        if fitted is None and inputs.offsets is None:
-            state = replace(state, likeness=coherence.likeness(blocks[0], inputs.adjacency))
-            state = _with_own_weight(state, inputs, with_structure)
+    if has_features and fitted is None:
+        state, blocks = _fit_features(inputs, with_structure)
+    elif has_features:
+        blocks = [part(inputs.features) for part in state.given]
     if inputs.context is not None:
         add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
     if with_structure and inputs.offsets is not None:
@@ -157,22 +172,17 @@ def enrich(
     return x, state
 
 
-def _with_own_weight(state: Enrichment, inputs: Inputs, with_structure: bool) -> Enrichment:
-    """Words sample a topic that neighbours may share. Other columns are facts, not to blur."""
-    assert state.features is not None
-    assert inputs.features is not None
-    if state.features.directions is None:
-        return replace(state, own_weight=FEW_WEIGHT)
-    if state.features.keeps_length or inputs.has_facts:
-        return replace(state, own_weight=round(1 - state.smoothing_share, 3))
-    size, width = inputs.features.shape
-    can_be_judged = size >= coherence.FEWEST_ROWS and width > FEATURE_WIDTH
-    if with_structure and can_be_judged and not state.smoothing_share:
-        rows = inputs.features[sample_rows(size, coherence.COMPARED_ROWS)]
-        if coherence.are_unrelated(state.features.weighted(rows)):
-            log.info("The features go neither with each other nor with the edges, so count less.")
-            return replace(state, own_weight=NOISE_WEIGHT, is_noise=True)
-    return state
+def _fit_features(inputs: Inputs, with_structure: bool) -> tuple[Enrichment, list[np.ndarray]]:
+    features, adjacency = inputs.features, inputs.adjacency
+    if inputs.offsets is not None:
+        condenser = Condenser.fit(features, FEATURE_WIDTH, weighing.FEATURE_EMPHASIS)
+        return Enrichment(condenser), [condenser(features)]
+    if inputs.groups:
+        found = weighing.weigh_apart(features, adjacency, inputs.groups)
+    else:
+        found = weighing.weigh(features, adjacency, inputs.has_facts, with_structure)
+    fields = {name: value for name, value in vars(found).items() if name != "rows"}
+    return Enrichment(**fields), [found.rows]
 
 
 def position_count(nodes: int, features: int) -> int:
@@ -187,7 +197,7 @@ def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.nd
     assert inputs.digests is not None
     keys = fingerprints.node_keys(inputs.digests)
     if state.overview is None:
-        count = position_count(len(keys), len(state.features.center) if state.features else 0)
+        count = position_count(len(keys), state.given_width)
         found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
         sample = found[sample_rows(len(found), 10**5)]
         scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)

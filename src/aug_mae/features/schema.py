@@ -1,6 +1,7 @@
 """How a user's graph becomes a `Graph`: fitted once, stored in the checkpoint, then applied."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot, one_hot_degree
+from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
 from aug_mae.features import enrichment, fingerprints
 from aug_mae.features.blocks import (
@@ -21,11 +22,13 @@ from aug_mae.features.blocks import (
     kind_blocks,
 )
 from aug_mae.features.columns import ColumnSchema
+from aug_mae.features.condensing import group_of
 from aug_mae.features.enrichment import Enrichment, Inputs
 from aug_mae.features.labels import probe_split
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.scaling import Scaling
 from aug_mae.features.storing import from_plain, to_plain
+from aug_mae.features.weighing import FEATURE_WIDTH
 from aug_mae.graph import Graph, build_adjacency, to_tensor
 from aug_mae.memory import require_memory, require_room_for_edges, require_scratch_space
 
@@ -70,6 +73,17 @@ class Schema:
         return names + [name for kind in self.kinds.values() for name in kind.sources]
 
     @property
+    def groups(self) -> dict[str, np.ndarray]:
+        """If one graph's features fall into several groups: which are in each, the widest first."""
+        indices = len(self.indices or ())
+        names = ValueSchema(self.columns, self.matrix).groups
+        names += [group_of(indices, "matrix")] * indices
+        names += [name for kind in self.kinds.values() for name in kind.groups]
+        if len(counts := Counter(names)) < 2 or self.is_collection:
+            return {}
+        return {name: np.array(names) == name for name, _ in counts.most_common()}
+
+    @property
     def has_structure(self) -> bool:
         return self.sketch is not None or self.max_degree is not None
 
@@ -83,7 +97,7 @@ class Schema:
         """How many of the first of a model's `width` inputs come from the user's features."""
         if self.enrichment is None:
             return 0 if self.has_structure else width
-        return 0 if self.enrichment.features is None else len(self.enrichment.features.center)
+        return self.enrichment.given_width
 
     def state(self) -> dict[str, Any]:
         return to_plain(self)
@@ -127,7 +141,7 @@ def encode(
         digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
     if enrich if is_new else schema.enrichment is not None:
         given = joined(blocks) if blocks else None
-        is_used = given is not None and (_varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
+        is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
         context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
         inputs = Inputs(given if is_used else None, adjacency, digests, raw.offsets)
         inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
@@ -135,6 +149,7 @@ def encode(
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
             extra["given_x"] = to_tensor(nothing if given is None else given)
+            extra["given_groups"] = schema.groups or None
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -166,7 +181,7 @@ def _fit_structure(
     enrich: bool,
 ) -> tuple[Schema, np.ndarray | None]:
     """The schema with what features built from the edges need, and the ids' digests if they do."""
-    if blocks and not any(map(_varies, blocks)):
+    if blocks and not any(map(varies, blocks)):
         log.warning("All nodes have the same features, so features are built from the edges.")
     elif structure is False and not blocks:
         raise InputError("The nodes have no features. Give some, or leave out `structure=False`.")
@@ -205,10 +220,6 @@ def _fit_columns(raw: RawGraph, directed: bool) -> Schema:
     )
 
 
-def _varies(block: Matrix) -> bool:
-    return bool((as_dense(block.max(axis=0)) != as_dense(block.min(axis=0))).any())
-
-
 def _enriched(
     inputs: Inputs, schema: Schema, stored_sketch: list[int] | None
 ) -> tuple[np.ndarray, Schema]:
@@ -217,14 +228,16 @@ def _enriched(
     )
     what = f"Building features for {size:,} nodes"
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
-    columns = min(width, enrichment.FEATURE_WIDTH)
+    widths = [int(group.sum()) for group in schema.groups.values()] or [width]
+    columns = sum(min(own, FEATURE_WIDTH) for own in widths)
     positions = enrichment.position_count(size, width)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
     )
     tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
-    inputs = replace(inputs, has_facts=any(table.has_facts for table in tables))
+    has_facts = any(table.has_facts for table in tables)
+    inputs = replace(inputs, has_facts=has_facts, groups=schema.groups)
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"

@@ -69,7 +69,9 @@ class FairScorer:
         given = graph.get("given_x", graph.x)
         features = to_matrix(given) if given.shape[1] else None
         if graph.level == "node":
-            matrices = references.node_references(features, graph.adjacency, self.rows)
+            matrices = references.node_references(
+                features, graph.adjacency, self.rows, graph.get("given_groups")
+            )
         else:
             # Only a graph that was encoded here has its edges in the adjacency's order.
             edge_attr = (

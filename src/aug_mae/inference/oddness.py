@@ -8,7 +8,7 @@ import torch
 from aug_mae.arrays import Matrix, one_hot, sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
-from aug_mae.features.condensing import Condenser
+from aug_mae.features.enrichment import Enrichment
 from aug_mae.methods import AugMAE, Method
 
 _NAMED, _BLOCK_VALUES = 3, 2**24
@@ -42,7 +42,7 @@ def oddness(model: Method, data: BaseDataModule) -> Oddness:
         sizes = _squares(x) + _squares(rebuilt) + _squares(x).mean()
         misses = np.subtract(x, rebuilt, out=rebuilt)
         errors = _squares(misses) / sizes.clip(1e-12)
-        columns = _worst_columns(misses, schema.enrichment.features, schema.sources)
+        columns = _worst_columns(misses, schema.enrichment, schema.sources)
     errors = _with_lone_nodes_ranked(errors, x, graph.degrees == 0)
     if graph.level == "node":
         return Oddness(errors, columns)
@@ -65,13 +65,13 @@ def _with_lone_nodes_ranked(errors: np.ndarray, x: Matrix, is_lone: np.ndarray) 
     return errors
 
 
-def _worst_columns(misses: np.ndarray, condenser: Condenser, sources: list[str]) -> np.ndarray:
+def _worst_columns(misses: np.ndarray, enrichment: Enrichment, sources: list[str]) -> np.ndarray:
     """Up to three, by how many times its usual miss each column's is."""
     names, codes = np.unique(sources, return_inverse=True)
     members = one_hot(codes, len(names))
 
     def by_column(rows: np.ndarray) -> np.ndarray:
-        return np.square(condenser.in_columns(rows)) @ members
+        return np.square(enrichment.in_columns(rows)) @ members
 
     step = max(1, _BLOCK_VALUES // len(sources))
     usual = by_column(misses[sample_rows(len(misses), max(step, 1000))]).mean(0)
