@@ -60,10 +60,11 @@ def variances(data):
     return {name: b.var(0).sum() for name, b in zip(data.schema.groups, blocks, strict=True)}
 
 
-def test_a_matrix_a_text_and_the_other_columns_weigh_alike():
+def test_a_matrix_a_text_tags_and_the_other_columns_weigh_alike():
     np.save("x.npy", VECTORS)
-    found = variances(loaded(WIDE["text"], features="x.npy"))
-    assert found == pytest.approx(dict.fromkeys(["text", "matrix", "columns"], found["text"]), 1e-3)
+    found = variances(loaded(WIDE["tags"].assign(description=TEXT), features="x.npy"))
+    assert set(found) == {"text", "tags", "matrix", "columns"}
+    np.testing.assert_allclose(list(found.values()), found["text"], 1e-3)
 
 
 def test_words_of_noise_weigh_far_less():

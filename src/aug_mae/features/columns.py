@@ -118,8 +118,9 @@ class ColumnSchema:
         counts = Counter(stems)
         groups = [group_of(counts[stem], "matrix") for stem in stems]
         groups += ["columns"] * sum(map(len, self.categories.values()))
-        for encoder in self.encoders.values():
-            groups += [group_of(encoder.width, "text")] * encoder.width
+        for name, encoder in self.encoders.items():
+            kind = "tags" if name in self.tags else "text"
+            groups += [group_of(encoder.width, kind)] * encoder.width
         return groups
 
     @property

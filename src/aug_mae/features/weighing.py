@@ -63,7 +63,7 @@ def weigh_apart(
         if part.directions is not None:  # Judged alone, one rare flag would make all nodes alike.
             likeness.append(coherence.likeness(block, adjacency, part.blank))
         if name != "columns" and _are_noise(features, part, likeness[-1]):
-            log.info("The %s looks like noise, unrelated to the edges, so counts less.", name)
+            log.info("The features from the %s look like noise, so count less.", name)
             part = replace(part, scale=part.scale * NOISE_WEIGHT)
             block = part(features)
         parts[name] = part
