@@ -25,10 +25,11 @@ from aug_mae.graph import Graph
 from aug_mae.inference.embedding import embeddings
 from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.run.config import configure
-from aug_mae.run.training import quieten_lightning, train
+from aug_mae.run.training import Run, quieten_lightning, train
 from aug_mae.splits import stratified_split
 from aug_mae.summary import with_source
 from search import FIRST_SEED, LOG
+from with_labels import scores_with_labels
 
 RECORDS = Path(__file__).parent / "portfolio.jsonl"
 KINDS = {
@@ -48,6 +49,7 @@ ARMS = {
     "recent error": {"model": "error_masks.ErrorMasks"},
     "regulariser": {"model.uniformity_weight": 0.1},
     "clusters": {"mode": "clusters"},
+    "fine-tuned": {},
 }
 DIMS = (64, 16)
 for dim in DIMS:
@@ -91,7 +93,7 @@ def load(name: str, enrich: bool = True) -> MemoryDataModule:
     return MemoryDataModule(encoded, schema)
 
 
-def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Any, float]:
+def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Run, float]:
     recipe = recipes.embedding_recipe(is_collection(name), None)
     batching = recipe.pop("data")["init_args"] | {"mode": changes.get("mode", "full")}
     del batching["enrich"]
@@ -120,6 +122,20 @@ def append(path: Path, record: dict[str, Any]) -> None:
         print(json.dumps(record), file=file)
 
 
+def scores_of(
+    arm: str, trained: Run, seconds: float, scorer: FairScorer, seed: int
+) -> dict[str, float]:
+    torch.manual_seed(seed)  # As `train` does, so these are that run's starting weights.
+    untrained = AugMAE(**trained.model.hparams)
+    if arm == "fine-tuned":
+        from_scratch = with_source("scratch", scores_with_labels(untrained, scorer, seed))
+        return scores_with_labels(trained.model, scorer, seed) | from_scratch
+    scores = scorer(trained.embeddings()) | {"train/seconds": round(seconds, 1)}
+    if arm == "default":
+        scores |= with_source("untrained", scorer(embeddings(untrained, trained.data).numpy()))
+    return scores
+
+
 def measure(name: str, arms: list[str], seeds: int) -> None:
     done = {(r["arm"], r["seed"]) for r in read_records() if r["graph"] == name}
     if is_collection(name):  # Their recipe has the learned map already.
@@ -133,12 +149,7 @@ def measure(name: str, arms: list[str], seeds: int) -> None:
         if arm == "references":
             scores = scorer.references()
         else:
-            trained, seconds = run(name, data, ARMS[arm], seed)
-            scores = scorer(trained.embeddings()) | {"train/seconds": round(seconds, 1)}
-        if arm == "default":
-            torch.manual_seed(seed)  # As `train` does, so these are that run's starting weights.
-            untrained = embeddings(AugMAE(**trained.model.hparams), trained.data)
-            scores |= with_source("untrained", scorer(untrained.numpy()))
+            scores = scores_of(arm, *run(name, data, ARMS[arm], seed), scorer, seed)
         append(
             RECORDS,
             {"graph": name, "arm": arm, "seed": seed, "scores": scores, "hardware": hardware()},

@@ -36,6 +36,13 @@ class Portfolio:
             f"{ours - untrained:+.1f}",
         ]
 
+    def with_labels(self, names: list[str]) -> list[str]:
+        """At seed 0, with the number of graphs on which fine-tuning beats the probe."""
+        sources = [("default", "untrained_"), (), ("fine-tuned", "scratch_"), ("fine-tuned",)]
+        scores = np.array([[self.values(name, *source)[0] for name in names] for source in sources])
+        wins = f"{(scores[3] > scores[1]).sum()} of {len(names)}"
+        return [*(f"{mean:.1f}" for mean in scores.mean(1)), wins]
+
     def row(self, name: str) -> list[str]:
         title = name + " (held back)" * (name in HELD_BACK)
         return [title, *self.cells([name]), self.best_reference(name)]
@@ -72,7 +79,11 @@ def tables() -> dict[str, str]:
         for name in NAMES
         if found.scores[name, "clusters"]
     ]
+    kinds = {"Node graphs": NODE_GRAPHS, "Collections": COLLECTIONS}
+    labelled = [[kind, *found.with_labels(names)] for kind, names in kinds.items()]
+    trainings = ["untrained, probed", "pretrained, probed", "from scratch", "fine-tuned"]
     return {
+        "portfolio-labels": markdown(["", *trainings, "fine-tuning wins on"], labelled),
         "portfolio": markdown(["", *columns, "which reference"], rows),
         "portfolio-further": markdown(["", *columns, "which reference"], further),
         "portfolio-kinds": markdown(["kind of graph (how many)", *columns[:3]], by_kind),
