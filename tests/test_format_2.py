@@ -30,8 +30,8 @@ def test_a_collection_s_model_with_fewer_inputs_gives_its_old_embeddings(name):
     np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)
 
 
-def test_a_table_s_model_reads_and_condenses_its_columns_as_it_did():
+def test_a_directed_model_of_a_mixed_table_builds_its_inputs_as_it_did():
     folder = REPOSITORY / "tests/fixtures/format-2-table"
     embedder, nodes = GraphEmbedder.load(folder / "model.ckpt"), pd.read_csv(folder / "nodes.csv")
-    z = embedder.transform(nx.cycle_graph(30), features=nodes)
+    z = embedder.transform(nx.DiGraph([(i, i // 2) for i in range(30)]), features=nodes)
     np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)

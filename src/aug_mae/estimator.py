@@ -54,7 +54,7 @@ class GraphEmbedder(BaseEstimator):
         dim: Width of the embeddings, if not the recipe's.
         epochs: Length of the training, if not the recipe's.
         weight: Use edge weights: True, or the name of the edge attribute that holds them.
-        directed: Pass messages only from source to target.
+        directed: Tell a node's incoming edges, along which messages pass, from its outgoing ones.
         structure: Add features built from the edges, as it does by default.
         ignore: Columns or node attributes to leave out, such as the labels.
         mode: "full", "sampled", "clusters", or "auto" for clusters only if the graph is large.

@@ -42,7 +42,7 @@ class FileDataModule(BaseDataModule):
         split: The column that says train, val or test. By default a stratified 10/10/80 split.
         graph_id: The column that divides the rows into graphs, each to get one embedding.
         ignore: Columns to leave out.
-        directed: Pass messages only from source to target.
+        directed: Pass messages only from source to target. `enrich` describes outgoing edges too.
         structure: Add features built from the edges. By default only if there are no others,
             or with `enrich`.
         enrich: Condense the features and add structural ones, as the default recipes need.

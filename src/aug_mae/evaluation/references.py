@@ -29,7 +29,8 @@ def node_references(
 
     Each of the `groups` of features is also tried alone, since one may drown another.
     """
-    yield "degrees", degree_profile(adjacency)[rows, :3]
+    reverse = [adjacency.T.tocsr()] if _is_directed(adjacency) else []
+    yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in (adjacency, *reverse)])
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
         start = np.random.default_rng(0).random(matrix.shape[0])
@@ -53,14 +54,22 @@ def node_references(
         "far": lambda x: mean[rows] @ (mean @ x),
         "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
     }
+    if reverse:
+        steps["targets"] = lambda x: normalize(reverse[0][rows].astype(np.float32), "l1") @ x
     parts = {f"-{name}": columns for name, columns in (groups or {}).items()}
     for suffix in ("", *parts):
         part = features[:, np.flatnonzero(parts[suffix])] if suffix else features
         blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(part)]
-        own, near, far, propagated = map(np.hstack, zip(*blocks, strict=True))
+        own, near, far, propagated, *targets = map(np.hstack, zip(*blocks, strict=True))
         yield f"features{suffix}", own
         yield f"propagated{suffix}", propagated
-        yield f"hops{suffix}", np.hstack([own, near, far])
+        yield f"hops{suffix}", np.hstack([own, near, far, *targets])
+
+
+def _is_directed(adjacency: sp.csr_array) -> bool:
+    """By one product with random numbers, since a transposed copy would take memory."""
+    probe = np.random.default_rng(0).random(adjacency.shape[0], np.float32)
+    return not np.allclose(adjacency @ probe, probe @ adjacency, rtol=1e-3)
 
 
 def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:

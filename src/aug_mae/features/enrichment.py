@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import fingerprints, patterns, spectral, weighing
+from aug_mae.features import fingerprints, outgoing, patterns, spectral, weighing
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
@@ -46,6 +46,7 @@ class Enrichment:
         is_noise: Whether the features are words that go neither with each other nor with the
             edges. The degrees then go past the layers too.
         further: For each group of features after the first, which `features` then reads alone.
+        outgoing: For a directed graph's outgoing edges, which some stored models leave out.
     """
 
     features: Condenser | None = None
@@ -62,6 +63,7 @@ class Enrichment:
     is_noise: bool = False
     profiles: Condenser | None = None
     further: dict[str, Condenser] = field(default_factory=dict)
+    outgoing: dict[str, Condenser] = field(default_factory=dict)
 
     @property
     def given(self) -> list[Condenser]:
@@ -96,6 +98,7 @@ class Enrichment:
             options["own_weight"] = self.own_weight
         if self.is_noise and self.degrees:  # A second copy of them, so not taken from `own_dim`.
             bypassed += len(self.degrees.center)
+        bypassed += sum(len(part.center) for part in self.outgoing.values())
         return options | {"bypass_features": bypassed}
 
 
@@ -117,6 +120,7 @@ class Inputs:
     context: Matrix | None = None
     has_facts: bool = False
     groups: dict[str, np.ndarray] = field(default_factory=dict)
+    is_directed: bool = False
 
 
 def enrich(
@@ -137,6 +141,7 @@ def enrich(
         state, blocks = _fit_features(inputs, with_structure)
     elif has_features:
         blocks = [part(inputs.features) for part in state.given]
+        blocks = [side_by_side(blocks)] if state.further else blocks
     if inputs.context is not None:
         add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
     if with_structure and inputs.offsets is not None:
@@ -167,6 +172,12 @@ def enrich(
         blocks[-1] *= POSITION_SHARE if has_features else 1
         if state.is_noise and state.degrees:
             blocks.append(state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
+        if inputs.is_directed and (fitted is None or fitted.outgoing):
+            given = blocks[0] if has_features and not state.is_noise else None
+            block, parts = outgoing.describe(
+                inputs.adjacency, given, inputs.edge_attr, state.outgoing
+            )
+            blocks, state = [*blocks, block], replace(state, outgoing=parts)
     x = side_by_side(blocks)
     x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
     return x, state

@@ -237,7 +237,7 @@ def _enriched(
     )
     tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
     has_facts = any(table.has_facts for table in tables)
-    inputs = replace(inputs, has_facts=has_facts, groups=schema.groups)
+    inputs = replace(inputs, has_facts=has_facts, groups=schema.groups, is_directed=schema.directed)
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
