@@ -95,9 +95,14 @@ def test_empty_texts_do_not_decide_whether_neighbours_are_alike(texts, share):
     assert loaded(nodes).model_options["smoothing_share"] == share
 
 
-def test_a_rare_flag_does_not_make_neighbours_alike():
-    nodes = pd.DataFrame({"description": TEXT, "flag": NUMBERS["a"] > 1.5})
-    assert loaded(nodes).model_options["smoothing_share"] < 0.1
+@pytest.mark.parametrize("others", [{}, {"description": TEXT}], ids=["alone", "beside a text"])
+def test_a_flag_makes_neighbours_alike_only_if_they_share_it(others):
+    by_chance, shared = (
+        loaded(pd.DataFrame({"id": range(NODES), "flag": flag, **others})).model_options
+        for flag in (NUMBERS["a"] > 1.2, COMMUNITY == 0)
+    )
+    assert by_chance["smoothing_share"] == 0
+    assert shared["smoothing_share"] == 0.75
 
 
 @pytest.mark.parametrize("kinds", [1, 30])

@@ -14,7 +14,10 @@ FEWEST_ROWS, COMPARED_ROWS = 200, 4000  # With fewer, real texts may look unrela
 def likeness(
     features: np.ndarray, adjacency: sp.csr_array, blank: np.ndarray | None = None
 ) -> float:
-    """The mean cosine between linked nodes. Rows that are `blank`, so all alike, do not count."""
+    """The mean cosine between linked nodes, from 0 for that between any two up to 1.
+
+    Under a rare flag, most nodes are alike by chance. Rows that are `blank` do not count at all.
+    """
     is_filled = np.ones(len(features), bool)
     for block in row_blocks(*features.shape) if blank is not None else ():
         is_filled[block] = (features[block] != blank).any(1)
@@ -27,7 +30,10 @@ def likeness(
     neighbours = normalize(neighbours, "l1")
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
     neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
-    return float((normalize(features[rows]) * (neighbours @ features)).sum(1)[is_compared].mean())
+    own = normalize(features[rows])
+    linked = (own * (neighbours @ features)).sum(1)[is_compared].mean()
+    chance = np.square(own.mean(0)).sum() * (np.diff(neighbours.indptr) > 0)[is_compared].mean()
+    return float((linked - chance) / max(1 - chance, 1e-6))
 
 
 def are_unrelated(rows: Matrix) -> bool:

@@ -39,7 +39,7 @@ class Enrichment:
         anchor_keys: Some of its nodes, whose `anchors` keep a grown graph's positions facing the
             same way.
         known_patterns: In a collection, those that are counted.
-        likeness: The mean cosine between linked nodes' features.
+        likeness: How far beyond chance linked nodes' features are alike.
         rings: For a collection's totals of rings. Some stored models count none.
         profiles: For the moments of its degree profile, which some stored models lack too.
         own_weight: The model's option of that name. None smooths the whole embedding.

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 FEATURE_WIDTH, FEATURE_EMPHASIS = 256, 0.75
 # A node's own block in the embedding, if its features are few or noise.
 FEW_WEIGHT, NOISE_WEIGHT = 0.5, 0.15
-# Smoothing sets in once linked nodes have this cosine, and is at its fullest from the second on.
+# Smoothing sets in at this likeness of linked nodes, and is at its fullest from the second on.
 ALIKE, MAX_SMOOTHING = (0.08, 0.2), 0.75
 
 
@@ -60,8 +60,7 @@ def weigh_apart(
     for name, columns in groups.items():
         part = Condenser.fit(features, FEATURE_WIDTH, FEATURE_EMPHASIS, columns, has_gaps=True)
         block = part(features)
-        if part.directions is not None:  # Judged alone, one rare flag would make all nodes alike.
-            likeness.append(coherence.likeness(block, adjacency, part.blank))
+        likeness.append(coherence.likeness(block, adjacency, part.blank))
         if name != "columns" and _are_noise(features, part, likeness[-1]):
             log.info("The features from the %s look like noise, so count less.", name)
             part = replace(part, scale=part.scale * NOISE_WEIGHT)
@@ -69,7 +68,6 @@ def weigh_apart(
         parts[name] = part
         blocks.append(block)
     rows, first = side_by_side(blocks), parts.pop(next(iter(parts)))
-    likeness.append(coherence.likeness(rows, adjacency))
     return _kept_sharp(Weighed(rows, first, max(likeness), further=parts))
 
 
