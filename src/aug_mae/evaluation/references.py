@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
-from aug_mae.features import patterns, spectral
+from aug_mae.features import continuous, patterns, spectral
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
 from aug_mae.features.degrees import degree_profile
@@ -94,14 +94,25 @@ def collection_references(
     edge_attr: np.ndarray | None = None,
 ) -> Named:
     """Pooled features, and Weisfeiler-Lehman counts up to each depth, plain and as logs."""
-    features = one_hot_degree(adjacency, degree_cap(adjacency)) if features is None else features
+    degrees = one_hot_degree(adjacency, degree_cap(adjacency))
+    features = degrees if features is None else features
     nodes = np.arange(len(graph_index))
     members = sp.csr_array((np.ones(len(nodes), np.float32), (graph_index, nodes)))[rows]
     sums = as_dense(members @ features)
     yield "pooled", np.hstack([sums, sums / members.sum(1)[:, None]])
-    found = patterns.node_patterns(features, adjacency, PATTERN_ROUNDS, edge_attr)
-    for depth in range(1, PATTERN_ROUNDS + 1):
-        known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
-        counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]
-        yield f"wl{depth}", counts
-        yield f"wl{depth}-log", counts.log1p()
+    starts = {"": features}
+    if (is_continuous := continuous.are_continuous(features)).any():
+        numbers = as_dense(features[:, np.flatnonzero(is_continuous)])
+        yield (
+            "ranges",
+            continuous.ranges(numbers, np.unique(graph_index, return_index=True)[1])[rows],
+        )
+        others = continuous.without(features, is_continuous)
+        starts["-discrete"] = degrees if others is None else others
+    for suffix, start in starts.items():
+        found = patterns.node_patterns(start, adjacency, PATTERN_ROUNDS, edge_attr)
+        for depth in range(1, PATTERN_ROUNDS + 1):
+            known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
+            counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]
+            yield f"wl{depth}{suffix}", counts
+            yield f"wl{depth}{suffix}-log", counts.log1p()

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.linalg import orthogonal_procrustes
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import fingerprints, outgoing, patterns, spectral, weighing
+from aug_mae.features import continuous, fingerprints, outgoing, patterns, spectral, weighing
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
@@ -21,6 +21,7 @@ from aug_mae.features.weighing import FEATURE_WIDTH
 log = logging.getLogger(__name__)
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 76, 2, 20_000
+RANGE_WIDTH, RANGE_SHARE = 24, 1.0  # They take their room from the patterns.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
@@ -47,6 +48,8 @@ class Enrichment:
             edges. The degrees then go past the layers too.
         further: For each group of features after the first, which `features` then reads alone.
         outgoing: For a directed graph's outgoing edges, which some stored models leave out.
+        is_continuous: If some of a collection's features are: which. The patterns then leave them
+            out, and each graph gets its `ranges`.
     """
 
     features: Condenser | None = None
@@ -64,6 +67,8 @@ class Enrichment:
     profiles: Condenser | None = None
     further: dict[str, Condenser] = field(default_factory=dict)
     outgoing: dict[str, Condenser] = field(default_factory=dict)
+    ranges: Condenser | None = None
+    is_continuous: np.ndarray | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -88,7 +93,9 @@ class Enrichment:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = len(self.overview.center) if self.overview and is_beside else 0
-        bypassed += sum(len(p.center) for p in (self.sizes, self.rings, self.profiles) if p)
+        bypassed += sum(
+            len(p.center) for p in (self.sizes, self.rings, self.profiles, self.ranges) if p
+        )
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
@@ -159,7 +166,11 @@ def enrich(
             add("rings", np.log1p(totals), FEATURE_WIDTH, RING_SHARE)
         if profile is not None:
             add("profiles", profile_moments(profile, inputs.offsets), FEATURE_WIDTH, PROFILE_SHARE)
-        add("overview", counts, PATTERN_WIDTH, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
+        if state.is_continuous is not None:
+            ranges = continuous.ranges(blocks[0], inputs.offsets[:-1])
+            add("ranges", ranges, RANGE_WIDTH, RANGE_SHARE)
+        width = PATTERN_WIDTH - (len(state.ranges.center) if state.ranges else 0)
+        add("overview", counts, width, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
         sizes = np.diff(inputs.offsets)  # Pooling by `sqrt` then gives back each graph's own row.
         scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
         blocks[of_graphs] = [np.repeat(np.hstack(blocks[of_graphs]) / scale, sizes, axis=0)]
@@ -185,13 +196,17 @@ def enrich(
 
 def _fit_features(inputs: Inputs, with_structure: bool) -> tuple[Enrichment, list[np.ndarray]]:
     features, adjacency = inputs.features, inputs.adjacency
-    if inputs.offsets is not None:
-        condenser = Condenser.fit(features, FEATURE_WIDTH, weighing.FEATURE_EMPHASIS)
-        return Enrichment(condenser), [condenser(features)]
     if inputs.groups:
         found = weighing.weigh_apart(features, adjacency, inputs.groups)
-    else:
+    elif inputs.offsets is None:
         found = weighing.weigh(features, adjacency, inputs.has_facts, with_structure)
+    else:
+        condenser = Condenser.fit(features, FEATURE_WIDTH, weighing.FEATURE_EMPHASIS)
+        found = weighing.Weighed(condenser(features), condenser)
+    if inputs.offsets is not None:  # A collection is neither smoothed nor weighed.
+        state = Enrichment(found.features, further=found.further)
+        flags = continuous.are_continuous(features)
+        return replace(state, is_continuous=flags if flags.any() else None), [found.rows]
     fields = {name: value for name, value in vars(found).items() if name != "rows"}
     return Enrichment(**fields), [found.rows]
 
@@ -237,7 +252,10 @@ def _pattern_counts(
     state: Enrichment,
 ) -> tuple[sp.csr_array, Enrichment]:
     assert inputs.offsets is not None
-    start = degrees if inputs.features is None else inputs.features
+    start = inputs.features
+    if state.is_continuous is not None:
+        start = continuous.without(start, state.is_continuous)
+    start = degrees if start is None else start
     found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
     if rings is not None:  # The column of ones keeps these patterns apart from the plain ones.
         marked = joined([start, rings, np.ones((len(rings), 1), np.float32)])

@@ -74,12 +74,12 @@ class Schema:
 
     @property
     def groups(self) -> dict[str, np.ndarray]:
-        """If one graph's features fall into several groups: which are in each, the widest first."""
+        """If the features fall into several groups: which are in each, the widest first."""
         indices = len(self.indices or ())
         names = ValueSchema(self.columns, self.matrix).groups
         names += [group_of(indices, "matrix")] * indices
         names += [name for kind in self.kinds.values() for name in kind.groups]
-        if len(counts := Counter(names)) < 2 or self.is_collection:
+        if len(counts := Counter(names)) < 2:
             return {}
         return {name: np.array(names) == name for name, _ in counts.most_common()}
 
