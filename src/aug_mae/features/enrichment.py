@@ -77,7 +77,7 @@ class Enrichment:
 
     @property
     def given_width(self) -> int:
-        return sum(len(part.center) for part in self.given)
+        return _width(*self.given)
 
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
         """Differences between those inputs, as differences in the user's features."""
@@ -92,21 +92,22 @@ class Enrichment:
     def model_options(self) -> dict[str, float]:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
-        bypassed = len(self.overview.center) if self.overview and is_beside else 0
-        bypassed += sum(
-            len(p.center) for p in (self.sizes, self.rings, self.profiles, self.ranges) if p
-        )
+        bypassed = _width(self.overview) if is_beside else 0
+        bypassed += _width(self.sizes, self.rings, self.profiles, self.ranges)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
             parts = (*self.given, self.context, self.degrees, self.overview)
-            options["own_dim"] = sum(len(part.center) for part in parts if part) - bypassed
+            options["own_dim"] = _width(*parts) - bypassed
         if self.own_weight is not None:
             options["own_weight"] = self.own_weight
-        if self.is_noise and self.degrees:  # A second copy of them, so not taken from `own_dim`.
-            bypassed += len(self.degrees.center)
-        bypassed += sum(len(part.center) for part in self.outgoing.values())
-        return options | {"bypass_features": bypassed}
+        if self.is_noise:  # A second copy of them, so not taken from `own_dim`.
+            bypassed += _width(self.degrees)
+        return options | {"bypass_features": bypassed + _width(*self.outgoing.values())}
+
+
+def _width(*parts: Condenser | None) -> int:
+    return sum(len(part.center) for part in parts if part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,68 +131,89 @@ class Inputs:
     is_directed: bool = False
 
 
+@dataclass
+class _Blocks:
+    """The blocks of the model's inputs so far, and the state that a new one is fitted into."""
+
+    state: Enrichment
+    is_new: bool
+    rows: list[np.ndarray]
+
+    def add(
+        self,
+        name: str,
+        matrix: Matrix,
+        share: float,
+        width: int = FEATURE_WIDTH,
+        emphasis: float = 0.5,
+    ) -> None:
+        if self.is_new:
+            self.state = replace(self.state, **{name: Condenser.fit(matrix, width, emphasis)})  # type: ignore[arg-type]
+        self.rows.append(getattr(self.state, name)(matrix))
+        self.rows[-1] *= share
+
+
 def enrich(
     inputs: Inputs, fitted: Enrichment | None, with_structure: bool, is_known_graph: bool = True
 ) -> tuple[np.ndarray, Enrichment]:
     """The model's `x`, and the state that encodes new data likewise: `fitted`, or a new one."""
-    state, blocks = fitted or Enrichment(), list[np.ndarray]()
-
-    def add(name: str, matrix: Matrix, width: int, share: float, emphasis: float = 0.5) -> None:
-        nonlocal state
-        if fitted is None:
-            state = replace(state, **{name: Condenser.fit(matrix, width, emphasis)})  # type: ignore[arg-type]
-        blocks.append(getattr(state, name)(matrix))
-        blocks[-1] *= share
-
-    has_features = inputs.features is not None
-    if has_features and fitted is None:
-        state, blocks = _fit_features(inputs, with_structure)
-    elif has_features:
-        blocks = [part(inputs.features) for part in state.given]
-        blocks = [side_by_side(blocks)] if state.further else blocks
+    blocks = _Blocks(fitted or Enrichment(), fitted is None, [])
+    if inputs.features is not None and fitted is None:
+        blocks.state, blocks.rows = _fit_features(inputs, with_structure)
+    elif inputs.features is not None:
+        given = [part(inputs.features) for part in blocks.state.given]
+        blocks.rows = given if len(given) == 1 else [side_by_side(given)]
     if inputs.context is not None:
-        add("context", inputs.context, FEW_COLUMNS, CONTEXT_SHARE)
+        blocks.add("context", inputs.context, CONTEXT_SHARE, FEW_COLUMNS)
     if with_structure and inputs.offsets is not None:
-        degrees = degree_classes(inputs.adjacency)
-        add("degrees", degrees, FEATURE_WIDTH, 1)
-        rings = ring_counts(inputs.adjacency) if fitted is None or fitted.rings else None
-        profile = None
-        if fitted is None or fitted.profiles:  # In float32, the nodes' order would show.
-            profile = degree_profile((inputs.adjacency != 0).astype(np.float64))
-        counts, state = _pattern_counts(inputs, degrees, rings, profile, state)
-        of_graphs = slice(len(blocks), None)
-        add("sizes", graph_sizes(inputs.adjacency, inputs.offsets), FEATURE_WIDTH, SIZE_SHARE)
-        if rings is not None:
-            totals = np.add.reduceat(rings, inputs.offsets[:-1])
-            add("rings", np.log1p(totals), FEATURE_WIDTH, RING_SHARE)
-        if profile is not None:
-            add("profiles", profile_moments(profile, inputs.offsets), FEATURE_WIDTH, PROFILE_SHARE)
-        if state.is_continuous is not None:
-            ranges = continuous.ranges(blocks[0], inputs.offsets[:-1])
-            add("ranges", ranges, RANGE_WIDTH, RANGE_SHARE)
-        width = PATTERN_WIDTH - (len(state.ranges.center) if state.ranges else 0)
-        add("overview", counts, width, PATTERN_SHARE, emphasis=PATTERN_EMPHASIS)
-        sizes = np.diff(inputs.offsets)  # Pooling by `sqrt` then gives back each graph's own row.
-        scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
-        blocks[of_graphs] = [np.repeat(np.hstack(blocks[of_graphs]) / scale, sizes, axis=0)]
+        _add_collection(blocks, inputs, inputs.offsets)
     elif with_structure:
-        degrees = degree_profile(inputs.adjacency)
-        add("degrees", degrees, FEATURE_WIDTH, DEGREE_SHARE if has_features else 1)
-        found, state = _positions(inputs, state, is_known_graph)
-        assert state.overview is not None
-        blocks.append(state.overview(found))
-        blocks[-1] *= POSITION_SHARE if has_features else 1
-        if state.is_noise and state.degrees:
-            blocks.append(state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
-        if inputs.is_directed and (fitted is None or fitted.outgoing):
-            given = blocks[0] if has_features and not state.is_noise else None
-            block, parts = outgoing.describe(
-                inputs.adjacency, given, inputs.edge_attr, state.outgoing
-            )
-            blocks, state = [*blocks, block], replace(state, outgoing=parts)
-    x = side_by_side(blocks)
-    x *= np.sqrt(x.shape[1] - state.model_options["bypass_features"]) / 2  # About 0.5 a column.
-    return x, state
+        _add_graph(blocks, inputs, is_known_graph)
+    x, bypassed = side_by_side(blocks.rows), blocks.state.model_options["bypass_features"]
+    x *= np.sqrt(x.shape[1] - bypassed) / 2  # About 0.5 a column.
+    return x, blocks.state
+
+
+def _add_graph(blocks: _Blocks, inputs: Inputs, is_known: bool) -> None:
+    has_features, degrees = inputs.features is not None, degree_profile(inputs.adjacency)
+    blocks.add("degrees", degrees, DEGREE_SHARE if has_features else 1)
+    found, state = _positions(inputs, blocks.state, is_known)
+    assert state.overview is not None
+    blocks.rows.append(state.overview(found))
+    blocks.rows[-1] *= POSITION_SHARE if has_features else 1
+    if state.is_noise and state.degrees:
+        blocks.rows.append(state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
+    if inputs.is_directed and (blocks.is_new or state.outgoing):
+        given = blocks.rows[0] if has_features and not state.is_noise else None
+        rows, parts = outgoing.describe(inputs.adjacency, given, inputs.edge_attr, state.outgoing)
+        blocks.rows.append(rows)
+        state = replace(state, outgoing=parts)
+    blocks.state = state
+
+
+def _add_collection(blocks: _Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
+    adjacency, degrees = inputs.adjacency, degree_classes(inputs.adjacency)
+    blocks.add("degrees", degrees, 1)
+    rings = ring_counts(adjacency) if blocks.is_new or blocks.state.rings else None
+    profile = None
+    if blocks.is_new or blocks.state.profiles:  # In float32, the nodes' order would show.
+        profile = degree_profile((adjacency != 0).astype(np.float64))
+    counts, blocks.state = _pattern_counts(inputs, degrees, rings, profile, blocks.state)
+
+    of_graphs = slice(len(blocks.rows), None)
+    blocks.add("sizes", graph_sizes(adjacency, offsets), SIZE_SHARE)
+    if rings is not None:
+        blocks.add("rings", np.log1p(np.add.reduceat(rings, offsets[:-1])), RING_SHARE)
+    if profile is not None:
+        blocks.add("profiles", profile_moments(profile, offsets), PROFILE_SHARE)
+    if blocks.state.is_continuous is not None:
+        ranges = continuous.ranges(blocks.rows[0], offsets[:-1])
+        blocks.add("ranges", ranges, RANGE_SHARE, RANGE_WIDTH)
+    width = PATTERN_WIDTH - _width(blocks.state.ranges)
+    blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
+    sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
+    scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
+    blocks.rows[of_graphs] = [np.repeat(np.hstack(blocks.rows[of_graphs]) / scale, sizes, axis=0)]
 
 
 def _fit_features(inputs: Inputs, with_structure: bool) -> tuple[Enrichment, list[np.ndarray]]:
