@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from aug_mae import FileDataModule, GraphEmbedder
 from aug_mae.evaluation.references import collection_references
 from aug_mae.features import continuous
+from aug_mae.graph import build_adjacency
 
 GRAPHS = 120
 
@@ -35,11 +36,14 @@ def test_codes_flags_and_words_are_not_continuous(form):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ranges_are_those_of_a_groupby(seed):
-    nodes = collection(seed)[1]
-    starts = nodes.drop_duplicates("graph").index.to_numpy()
+def test_summaries_are_those_of_a_groupby(seed):
+    edges, nodes = collection(seed)
+    starts, charge = nodes.drop_duplicates("graph").index.to_numpy(), nodes["charge"].to_numpy()
+    first, second = (starts[edges["graph"]] + edges[end].to_numpy() for end in ("source", "target"))
     expected = nodes.groupby("graph")["charge"].agg(["mean", "min", "max"])
-    found = continuous.ranges(nodes[["charge"]].to_numpy(), starts)
+    expected["product"] = pd.Series(charge[first] * charge[second]).groupby(edges["graph"]).mean()
+    adjacency = build_adjacency(first, second, len(nodes), undirected=True)
+    found = continuous.summaries(charge[:, None], adjacency, starts)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -56,7 +60,7 @@ def test_they_change_neither_our_patterns_nor_the_discrete_references():
         for g in (data.graph for data in both)
     )
     assert (with_them["wl2-discrete"] != alone["wl2"]).nnz == 0
-    assert with_them["ranges"].shape == (GRAPHS, 3)
+    assert with_them["summaries"].shape == (GRAPHS, 4)
     np.testing.assert_array_equal(*(data.schema.enrichment.known_patterns for data in both))
     assert len({data.model_options["bypass_features"] for data in both}) == 1
 

@@ -103,10 +103,8 @@ def collection_references(
     starts = {"": features}
     if (is_continuous := continuous.are_continuous(features)).any():
         numbers = as_dense(features[:, np.flatnonzero(is_continuous)])
-        yield (
-            "ranges",
-            continuous.ranges(numbers, np.unique(graph_index, return_index=True)[1])[rows],
-        )
+        firsts = np.unique(graph_index, return_index=True)[1]
+        yield "summaries", continuous.summaries(numbers, adjacency, firsts)[rows]
         others = continuous.without(features, is_continuous)
         starts["-discrete"] = degrees if others is None else others
     for suffix, start in starts.items():

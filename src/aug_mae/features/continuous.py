@@ -1,6 +1,7 @@
-"""A collection's continuous columns, whose ranges describe a graph better than their patterns."""
+"""A collection's continuous columns, which summaries describe better than patterns do."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows
 
@@ -21,7 +22,10 @@ def without(features: Matrix, is_continuous: np.ndarray) -> Matrix | None:
     return None if is_continuous.all() else features[:, np.flatnonzero(~is_continuous)]
 
 
-def ranges(rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each column's mean, least and largest value over the nodes of each graph."""
+def summaries(rows: np.ndarray, adjacency: sp.csr_array, starts: np.ndarray) -> np.ndarray:
+    """For each graph, each column's mean, least and largest value, and mean product along edges."""
     sums, least, most = (op.reduceat(rows, starts) for op in (np.add, np.minimum, np.maximum))
-    return np.hstack([sums / np.diff(starts, append=len(rows))[:, None].astype("f4"), least, most])
+    means = sums / np.diff(starts, append=len(rows))[:, None]
+    weights = np.add.reduceat(adjacency.sum(1), starts).astype(float).clip(1e-12)
+    products = np.add.reduceat(rows * (adjacency @ rows), starts) / weights[:, None]
+    return np.hstack([means, least, most, products], dtype=np.float32)

@@ -21,7 +21,7 @@ from aug_mae.features.weighing import FEATURE_WIDTH
 log = logging.getLogger(__name__)
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 76, 2, 20_000
-RANGE_WIDTH, RANGE_SHARE = 24, 1.0  # They take their room from the patterns.
+SUMMARY_WIDTH, SUMMARY_SHARE = 24, 1.0  # They take their room from the patterns.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
@@ -49,7 +49,7 @@ class Enrichment:
         further: For each group of features after the first, which `features` then reads alone.
         outgoing: For a directed graph's outgoing edges, which some stored models leave out.
         is_continuous: If some of a collection's features are: which. The patterns then leave them
-            out, and each graph gets its `ranges`.
+            out, and each graph gets its `summaries`.
     """
 
     features: Condenser | None = None
@@ -67,7 +67,7 @@ class Enrichment:
     profiles: Condenser | None = None
     further: dict[str, Condenser] = field(default_factory=dict)
     outgoing: dict[str, Condenser] = field(default_factory=dict)
-    ranges: Condenser | None = None
+    summaries: Condenser | None = None
     is_continuous: np.ndarray | None = None
 
     @property
@@ -93,7 +93,7 @@ class Enrichment:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = _width(self.overview) if is_beside else 0
-        bypassed += _width(self.sizes, self.rings, self.profiles, self.ranges)
+        bypassed += _width(self.sizes, self.rings, self.profiles, self.summaries)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
@@ -207,9 +207,10 @@ def _add_collection(blocks: _Blocks, inputs: Inputs, offsets: np.ndarray) -> Non
     if profile is not None:
         blocks.add("profiles", profile_moments(profile, offsets), PROFILE_SHARE)
     if blocks.state.is_continuous is not None:
-        ranges = continuous.ranges(blocks.rows[0], offsets[:-1])
-        blocks.add("ranges", ranges, RANGE_SHARE, RANGE_WIDTH)
-    width = PATTERN_WIDTH - _width(blocks.state.ranges)
+        given = blocks.rows[0] * blocks.rows[0].shape[1] ** 0.5  # About 1 a column.
+        summaries = continuous.summaries(given, adjacency, offsets[:-1])
+        blocks.add("summaries", summaries, SUMMARY_SHARE, SUMMARY_WIDTH)
+    width = PATTERN_WIDTH - _width(blocks.state.summaries)
     blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
     sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
     scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
