@@ -1,5 +1,8 @@
 """In a directed graph, the default also describes a node's outgoing edges."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,3 +76,13 @@ def test_the_references_read_outgoing_edges_if_they_differ(undirected):
         np.testing.assert_allclose(found["degrees"][:, 3], expected["degree"], atol=1e-5)
         has_edges = expected["degree"] > 0
         assert np.corrcoef(found["hops"][has_edges, 3], expected["age"][has_edges])[0, 1] > 0.99999
+
+
+def test_a_label_from_the_edges_attributes_is_set_beside_their_means(cli):
+    edges, nodes, expected = payments()
+    edges.to_csv("edges.csv", index=False)
+    nodes.assign(spent=expected["amount"]).to_csv("nodes.csv", index_label="id")
+    files = ["--edges=edges.csv", "--nodes=nodes.csv", "--edge_features=amount", "--directed"]
+    cli("embed", *files, "--label=spent", "--epochs=1", "--run_dir=run", "--out=z.csv")
+    results = json.loads(Path("run/results.json").read_text())
+    assert results["test/reference_r2"] == results["test/reference_edges_r2"] > 0.98

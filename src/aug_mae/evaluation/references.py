@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
 from aug_mae.features import continuous, patterns, spectral
+from aug_mae.features.blocks import incident_means, outgoing_means
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
 from aug_mae.features.degrees import degree_profile
@@ -24,6 +25,7 @@ def node_references(
     adjacency: sp.csr_array,
     rows: np.ndarray,
     groups: dict[str, np.ndarray] | None = None,
+    edge_attr: np.ndarray | None = None,
 ) -> Named:
     """Each reference's `rows`. The whole graph is held for a few columns at a time.
 
@@ -31,6 +33,9 @@ def node_references(
     """
     reverse = [adjacency.T.tocsr()] if _is_directed(adjacency) else []
     yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in (adjacency, *reverse)])
+    if edge_attr is not None:
+        means = (incident_means, outgoing_means)[: 1 + len(reverse)]
+        yield "edges", np.hstack([mean(edge_attr, adjacency)[rows] for mean in means])
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
         start = np.random.default_rng(0).random(matrix.shape[0])

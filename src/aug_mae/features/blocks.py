@@ -130,6 +130,12 @@ def incident_means(attributes: np.ndarray, adjacency: sp.csr_array) -> np.ndarra
     return sp.csr_array(members, (len(counts), adjacency.nnz)) @ attributes
 
 
+def outgoing_means(attributes: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
+    """For each node, the mean of the attributes of the edges out of it."""
+    members = one_hot(adjacency.indices, adjacency.shape[0]).T
+    return members @ attributes / members.sum(1).clip(1)[:, None]
+
+
 def joined(blocks: list[Matrix]) -> Matrix:
     """Side by side, dense or sparse as the layers would want it."""
     if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import side_by_side
+from aug_mae.features.blocks import outgoing_means
 from aug_mae.features.condensing import Condenser
 from aug_mae.features.degrees import degree_profile
 
@@ -26,9 +27,7 @@ def describe(
     reverse = adjacency.T.tocsr().astype(np.float32)
     parts = {"degrees": degree_profile(reverse), "features": features}
     if edge_attr is not None:
-        own = np.ones(adjacency.nnz, np.float32), (adjacency.indices, np.arange(adjacency.nnz))
-        members = sp.csr_array(own, (adjacency.shape[0], adjacency.nnz))
-        parts["edges"] = sp.diags_array(1 / members.sum(1).clip(1)) @ members @ edge_attr
+        parts["edges"] = outgoing_means(edge_attr, adjacency)
     fitted = fitted or {
         name: Condenser.fit(part, _WIDTHS[name]) for name, part in parts.items() if part is not None
     }

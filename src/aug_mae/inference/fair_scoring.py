@@ -68,15 +68,14 @@ class FairScorer:
         graph = self.graph
         given = graph.get("given_x", graph.x)
         features = to_matrix(given) if given.shape[1] else None
+        # Only a graph that was encoded here has its edges in the adjacency's order.
+        edge_attr = graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
         if graph.level == "node":
+            groups = graph.get("given_groups")
             matrices = references.node_references(
-                features, graph.adjacency, self.rows, graph.get("given_groups")
+                features, graph.adjacency, self.rows, groups, edge_attr
             )
         else:
-            # Only a graph that was encoded here has its edges in the adjacency's order.
-            edge_attr = (
-                graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
-            )
             matrices = references.collection_references(
                 features, graph.adjacency, graph.graph_index, self.rows, edge_attr
             )
