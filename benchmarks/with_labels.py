@@ -9,9 +9,9 @@ from aug_mae.callbacks.best import KeepBest
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.methods import FineTune, Method
+from aug_mae.run.fine_tuning import FINE_TUNING_EPOCHS
 from aug_mae.seeding import seeded
 
-EPOCHS = 100
 QUIET = {
     "logger": False,
     "num_sanity_val_steps": 0,
@@ -29,7 +29,7 @@ def scores_with_labels(backbone: Method, scorer: FairScorer, seed: int) -> dict[
         best = KeepBest(f"val/{scorer.metric}")
         with seeded(seed):
             model = FineTune(copy.deepcopy(backbone), int(scorer.graph.y.max()) + 1)
-        trainer = Trainer(max_epochs=EPOCHS, devices=1, callbacks=[best], **QUIET)
+        trainer = Trainer(max_epochs=FINE_TUNING_EPOCHS, devices=1, callbacks=[best], **QUIET)
         trainer.fit(model, datamodule=data)
         found.append(best.scores | trainer.test(model, datamodule=data, verbose=False)[0])
     return {name: float(np.mean([scores[name] for scores in found])) for name in found[0]}

@@ -71,6 +71,11 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
+def take_columns(matrix: Matrix, is_taken: np.ndarray | None) -> Matrix:
+    """With None, all of them."""
+    return matrix if is_taken is None else matrix[:, np.flatnonzero(is_taken)]
+
+
 def varies(block: Matrix) -> bool:
     return bool((as_dense(block.max(axis=0)) != as_dense(block.min(axis=0))).any())
 

@@ -22,7 +22,7 @@ from aug_mae.methods.base import load_weights
 from aug_mae.methods.fine_tune import FineTune, with_stored_head
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
-from aug_mae.run.fine_tuning import fine_tune, predictions
+from aug_mae.run.fine_tuning import FINE_TUNING_EPOCHS, fine_tune, predictions
 from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning, train
 from aug_mae.summary import score_table
 
@@ -32,7 +32,6 @@ gc.freeze()  # What was imported lasts. Searching it for garbage would add secon
 
 _ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
 _CLEAR_LOSS = 0.05
-_FINE_TUNING_EPOCHS = 100
 _SUFFIXES = {"out": guard.MATRIX_SUFFIXES, "predictions": guard.TABLE_SUFFIXES}
 
 
@@ -60,7 +59,7 @@ def read_options(command: str, options: list[Any]) -> Namespace:
     elif source := resumed or resume.path_option(words, "--warm_start"):
         stored = [resume.stored_options(source, sections=resume.WHAT_WAS_TRAINED[command])]
     if command == "finetune":
-        stored.append({"trainer": {"max_epochs": _FINE_TUNING_EPOCHS}})
+        stored.append({"trainer": {"max_epochs": FINE_TUNING_EPOCHS}})
     elif command != "fit":  # Scoring takes one process, whatever the training took.
         stored.append({"trainer": _ONE_DEVICE})
     config = configure(*stored, *options, command=command)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
-from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows
+from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
 from aug_mae.features import continuous, patterns, spectral
 from aug_mae.features.blocks import incident_means, outgoing_means
 from aug_mae.features.components import relative_sizes
@@ -31,10 +31,11 @@ def node_references(
 
     Each of the `groups` of features is also tried alone, since one may drown another.
     """
-    reverse = [adjacency.T.tocsr()] if _is_directed(adjacency) else []
-    yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in (adjacency, *reverse)])
+    reverse = adjacency.T.tocsr() if _is_directed(adjacency) else None
+    ways = [adjacency] if reverse is None else [adjacency, reverse]
+    yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in ways])
     if edge_attr is not None:
-        means = (incident_means, outgoing_means)[: 1 + len(reverse)]
+        means = [incident_means] if reverse is None else [incident_means, outgoing_means]
         yield "edges", np.hstack([mean(edge_attr, adjacency)[rows] for mean in means])
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
@@ -59,11 +60,12 @@ def node_references(
         "far": lambda x: mean[rows] @ (mean @ x),
         "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
     }
-    if reverse:
-        steps["targets"] = lambda x: normalize(reverse[0][rows].astype(np.float32), "l1") @ x
-    parts = {f"-{name}": columns for name, columns in (groups or {}).items()}
-    for suffix in ("", *parts):
-        part = features[:, np.flatnonzero(parts[suffix])] if suffix else features
+    if reverse is not None:
+        target_mean = normalize(reverse[rows].astype(np.float32), "l1")
+        steps["targets"] = lambda x: target_mean @ x
+    parts = {"": None, **{f"-{name}": columns for name, columns in (groups or {}).items()}}
+    for suffix, columns in parts.items():
+        part = take_columns(features, columns)
         blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(part)]
         own, near, far, propagated, *targets = map(np.hstack, zip(*blocks, strict=True))
         yield f"features{suffix}", own
@@ -99,19 +101,21 @@ def collection_references(
     edge_attr: np.ndarray | None = None,
 ) -> Named:
     """Pooled features, and Weisfeiler-Lehman counts up to each depth, plain and as logs."""
-    degrees = one_hot_degree(adjacency, degree_cap(adjacency))
-    features = degrees if features is None else features
+
+    def or_degrees(matrix: Matrix | None) -> Matrix:
+        return one_hot_degree(adjacency, degree_cap(adjacency)) if matrix is None else matrix
+
+    features = or_degrees(features)
     nodes = np.arange(len(graph_index))
     members = sp.csr_array((np.ones(len(nodes), np.float32), (graph_index, nodes)))[rows]
     sums = as_dense(members @ features)
     yield "pooled", np.hstack([sums, sums / members.sum(1)[:, None]])
     starts = {"": features}
     if (is_continuous := continuous.are_continuous(features)).any():
-        numbers = as_dense(features[:, np.flatnonzero(is_continuous)])
+        numbers = as_dense(take_columns(features, is_continuous))
         firsts = np.unique(graph_index, return_index=True)[1]
         yield "summaries", continuous.summaries(numbers, adjacency, firsts)[rows]
-        others = continuous.without(features, is_continuous)
-        starts["-discrete"] = degrees if others is None else others
+        starts["-discrete"] = or_degrees(continuous.without(features, is_continuous))
     for suffix, start in starts.items():
         found = patterns.node_patterns(start, adjacency, PATTERN_ROUNDS, edge_attr)
         for depth in range(1, PATTERN_ROUNDS + 1):

@@ -19,12 +19,14 @@ def likeness(
     Under a rare flag, most nodes are alike by chance. Rows that are `blank` do not count at all.
     """
     is_filled = np.ones(len(features), bool)
-    for block in row_blocks(*features.shape) if blank is not None else ():
-        is_filled[block] = (features[block] != blank).any(1)
+    if blank is not None:
+        for block in row_blocks(*features.shape):
+            is_filled[block] = (features[block] != blank).any(1)
     rows = np.flatnonzero(is_filled)[sample_rows(int(is_filled.sum()), 20_000)]
     neighbours = adjacency[rows].astype(np.float32)
     neighbours.data *= is_filled[neighbours.indices]
-    is_compared = (neighbours.sum(1) > 0) | (np.diff(neighbours.indptr) == 0)
+    has_edges = np.diff(neighbours.indptr) > 0
+    is_compared = (neighbours.sum(1) > 0) | ~has_edges
     if not is_compared.any():
         return 0.0
     neighbours = normalize(neighbours, "l1")
@@ -32,7 +34,7 @@ def likeness(
     neighbours.data /= lengths.clip(1e-12)[neighbours.indices]
     own = normalize(features[rows])
     linked = (own * (neighbours @ features)).sum(1)[is_compared].mean()
-    chance = np.square(own.mean(0)).sum() * (np.diff(neighbours.indptr) > 0)[is_compared].mean()
+    chance = np.square(own.mean(0)).sum() * has_edges[is_compared].mean()
     return float((linked - chance) / max(1 - chance, 1e-6))
 
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from aug_mae.arrays import Matrix, as_dense, sample_rows, varies
+from aug_mae.arrays import Matrix, as_dense, sample_rows, take_columns, varies
 from aug_mae.features.components import relative_sizes
 from aug_mae.memory import new_table
 
@@ -46,7 +46,7 @@ class Condenser:
 
         With `has_gaps`, a wide row of zeros is a missing one, such as an empty text.
         """
-        rows = _chosen(matrix[sample_rows(matrix.shape[0], _FITTED_ROWS)], columns)
+        rows = take_columns(matrix[sample_rows(matrix.shape[0], _FITTED_ROWS)], columns)
         rarity, directions, keeps_length = None, None, False
         if rows.shape[1] <= min(FEW_COLUMNS, width):
             values = as_dense(rows).astype(np.float64)
@@ -72,7 +72,11 @@ class Condenser:
         for start in range(0, len(out), _BLOCK_ROWS):
             rows = matrix[start : start + _BLOCK_ROWS]
             is_few = self.directions is None
-            rows = _chosen(rows, self.columns) if is_few else self.weighted(rows) @ self.directions
+            rows = (
+                take_columns(rows, self.columns)
+                if is_few
+                else self.weighted(rows) @ self.directions
+            )
             out[start : start + _BLOCK_ROWS] = (as_dense(rows) - self.center) * self.scale
         return out
 
@@ -84,16 +88,11 @@ class Condenser:
     def weighted(self, rows: Matrix) -> Matrix:
         """Many columns, as they are before they are projected."""
         assert self.rarity is not None
-        return _weighted(_chosen(rows, self.columns), self.rarity, self.keeps_length)
+        return _weighted(take_columns(rows, self.columns), self.rarity, self.keeps_length)
 
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
-        """Differences between condensed rows, as differences in the original columns."""
-        read = differences if self.directions is None else differences @ self.directions.T
-        if self.columns is None:
-            return read
-        found = np.zeros((len(read), len(self.columns)), read.dtype)
-        found[:, self.columns] = read
-        return found
+        """Differences between condensed rows, as differences in the columns that it reads."""
+        return differences if self.directions is None else differences @ self.directions.T
 
 
 def group_of(width: int, name: str) -> str:
@@ -114,10 +113,6 @@ def are_measurements(rows: Matrix) -> bool:
     """
     values = rows if isinstance(rows, np.ndarray) else rows.data
     return bool(np.square(values.clip(max=0)).sum() > 0.2 * np.square(values).sum())
-
-
-def _chosen(rows: Matrix, columns: np.ndarray | None) -> Matrix:
-    return rows if columns is None else rows[:, np.flatnonzero(columns)]
 
 
 def _weighted(rows: Matrix, weights: np.ndarray, keeps_length: bool) -> Matrix:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.arrays import Matrix, as_dense, sample_rows
+from aug_mae.arrays import Matrix, as_dense, sample_rows, take_columns
 
 _MOST_LEVELS, _SAMPLED_ROWS = 64, 2000  # Atomic numbers, say, have fewer.
 
@@ -12,14 +12,14 @@ def are_continuous(features: Matrix) -> np.ndarray:
     """For each scaled column, whether it is centred and has many values."""
     rows = features[sample_rows(features.shape[0], _SAMPLED_ROWS)]
     found = as_dense(rows.min(axis=0)).ravel() < 0
-    ordered = np.sort(as_dense(rows[:, np.flatnonzero(found)]), axis=0)
+    ordered = np.sort(as_dense(take_columns(rows, found)), axis=0)
     found[found] = np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= _MOST_LEVELS
     return found
 
 
 def without(features: Matrix, is_continuous: np.ndarray) -> Matrix | None:
     """The other columns, if there are any."""
-    return None if is_continuous.all() else features[:, np.flatnonzero(~is_continuous)]
+    return None if is_continuous.all() else take_columns(features, ~is_continuous)
 
 
 def summaries(rows: np.ndarray, adjacency: sp.csr_array, starts: np.ndarray) -> np.ndarray:

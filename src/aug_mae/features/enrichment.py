@@ -81,8 +81,14 @@ class Enrichment:
 
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
         """Differences between those inputs, as differences in the user's features."""
-        blocks = np.hsplit(differences, np.cumsum([len(part.center) for part in self.given]))
-        return np.sum(list(map(Condenser.in_columns, self.given, blocks)), axis=0)
+        first = self.given[0]
+        if first.columns is None:
+            return first.in_columns(differences)
+        found = np.empty((len(differences), len(first.columns)), differences.dtype)
+        blocks = np.hsplit(differences, np.cumsum([_width(part) for part in self.given[:-1]]))
+        for part, block in zip(self.given, blocks, strict=True):
+            found[:, part.columns] = part.in_columns(block)
+        return found
 
     @property
     def smoothing_share(self) -> float:
@@ -226,12 +232,14 @@ def _fit_features(inputs: Inputs, with_structure: bool) -> tuple[Enrichment, lis
     else:
         condenser = Condenser.fit(features, FEATURE_WIDTH, weighing.FEATURE_EMPHASIS)
         found = weighing.Weighed(condenser(features), condenser)
-    if inputs.offsets is not None:  # A collection is neither smoothed nor weighed.
-        state = Enrichment(found.features, further=found.further)
-        flags = continuous.are_continuous(features)
-        return replace(state, is_continuous=flags if flags.any() else None), [found.rows]
-    fields = {name: value for name, value in vars(found).items() if name != "rows"}
-    return Enrichment(**fields), [found.rows]
+    state = Enrichment(found.features, further=found.further)
+    if inputs.offsets is None:
+        state = replace(
+            state, likeness=found.likeness, own_weight=found.own_weight, is_noise=found.is_noise
+        )
+    elif (flags := continuous.are_continuous(features)).any():
+        state = replace(state, is_continuous=flags)
+    return state, [found.rows]
 
 
 def position_count(nodes: int, features: int) -> int:

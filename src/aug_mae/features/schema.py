@@ -143,13 +143,15 @@ def encode(
         given = joined(blocks) if blocks else None
         is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
         context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
-        inputs = Inputs(given if is_used else None, adjacency, digests, raw.offsets)
+        inputs = Inputs(
+            given if is_used else None, adjacency, digests, raw.offsets, groups=schema.groups
+        )
         inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
         features, schema = _enriched(inputs, schema, stored_sketch)
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
             extra["given_x"] = to_tensor(nothing if given is None else given)
-            extra["given_groups"] = schema.groups or None
+            extra["given_groups"] = inputs.groups or None
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -228,7 +230,7 @@ def _enriched(
     )
     what = f"Building features for {size:,} nodes"
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
-    widths = [int(group.sum()) for group in schema.groups.values()] or [width]
+    widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
     columns = sum(min(own, FEATURE_WIDTH) for own in widths)
     positions = enrichment.position_count(size, width)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
@@ -237,7 +239,7 @@ def _enriched(
     )
     tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
     has_facts = any(table.has_facts for table in tables)
-    inputs = replace(inputs, has_facts=has_facts, groups=schema.groups, is_directed=schema.directed)
+    inputs = replace(inputs, has_facts=has_facts, is_directed=schema.directed)
     x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"

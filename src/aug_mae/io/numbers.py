@@ -120,13 +120,14 @@ class NumberReader:
             is_word = is_word | found
         written = texts.filter(~is_word)
         numbers = _plain(written)
+        may_have_units = not numbers.equals(written)
         decimal = self._decimal_of(numbers, written, position)
         if matches(numbers, ".*[.,].*").any():
             self.reading.marks[self.table.names[position]] = decimal
         other = "," if decimal == "." else r"\."
         numbers = pc.replace_substring_regex(numbers, rf"{other}|{_GROUP}|^\+", "")
         values[~is_word] = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
-        if position not in self._checked_for_units:
+        if may_have_units and position not in self._checked_for_units:
             self._checked_for_units.add(position)
             _warn_of_mixed_units(written.filter(values[~is_word] != 0), self.table.place(position))
         return values

@@ -34,6 +34,8 @@ from aug_mae.seeding import seeded
 from aug_mae.splits import TEST, TRAIN, VAL
 from aug_mae.summary import with_source
 
+FINE_TUNING_EPOCHS = 100
+
 
 @dataclass
 class FineTuned:
