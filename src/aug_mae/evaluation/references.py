@@ -73,6 +73,23 @@ def node_references(
         yield f"hops{suffix}", np.hstack([own, near, far, *targets])
 
 
+def relation_references(
+    features: Matrix | None, relations: list[sp.csr_array], rows: np.ndarray
+) -> Named:
+    """Those of each relation alone, and the features beside every relation's mean of them."""
+    own, means = [], []
+    for number, relation in enumerate(relations, start=1):
+        for name, matrix in node_references(features, relation, rows):
+            if name == "features":
+                own = [matrix]
+                continue
+            yield f"{name}-relation{number}", matrix
+            if name == "hops":
+                means.append(np.hsplit(matrix, matrix.shape[1] // own[0].shape[1])[1].copy())
+    if means:
+        yield "hops-relations", np.hstack(own + means)
+
+
 def _is_directed(adjacency: sp.csr_array) -> bool:
     """By one product with random numbers, since a transposed copy would take memory."""
     probe = np.random.default_rng(0).random(adjacency.shape[0], np.float32)

@@ -1,6 +1,6 @@
 """Bringing any block of columns to at most a few hundred dense ones, of total variance 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -67,6 +67,16 @@ class Condenser:
         center, scale = values.mean(0).astype(np.float32), scale.astype(np.float32)
         return cls(center, scale, rarity, directions, keeps_length, columns)
 
+    @classmethod
+    def centring(cls, rows: np.ndarray) -> "Condenser":
+        """One scale for all columns, so that they keep their proportions."""
+        sample = rows[sample_rows(len(rows), 2 * _FITTED_ROWS)]
+        scale = 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6)
+        return cls(sample.mean(0), np.full(rows.shape[1], scale, np.float32))
+
+    def times(self, weight: float) -> "Condenser":
+        return replace(self, scale=self.scale * float(weight))
+
     def __call__(self, matrix: Matrix) -> np.ndarray:
         out = new_table(matrix.shape[0], len(self.center))
         for start in range(0, len(out), _BLOCK_ROWS):
@@ -93,6 +103,10 @@ class Condenser:
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
         """Differences between condensed rows, as differences in the columns that it reads."""
         return differences if self.directions is None else differences @ self.directions.T
+
+
+def width_of(*parts: Condenser | None) -> int:
+    return sum(len(part.center) for part in parts if part)
 
 
 def group_of(width: int, name: str) -> str:

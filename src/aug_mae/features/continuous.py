@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows, take_columns
 
-_MOST_LEVELS, _SAMPLED_ROWS = 64, 2000  # Atomic numbers, say, have fewer.
+MOST_LEVELS, _SAMPLED_ROWS = 64, 2000  # Atomic numbers, say, have fewer.
 
 
 def are_continuous(features: Matrix) -> np.ndarray:
@@ -13,7 +13,7 @@ def are_continuous(features: Matrix) -> np.ndarray:
     rows = features[sample_rows(features.shape[0], _SAMPLED_ROWS)]
     found = as_dense(rows.min(axis=0)).ravel() < 0
     ordered = np.sort(as_dense(take_columns(rows, found)), axis=0)
-    found[found] = np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= _MOST_LEVELS
+    found[found] = np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= MOST_LEVELS
     return found
 
 

@@ -8,12 +8,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import orthogonal_procrustes
 
-from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import continuous, fingerprints, outgoing, patterns, spectral, weighing
+from aug_mae.arrays import Matrix, side_by_side
+from aug_mae.features import (
+    by_relation,
+    continuous,
+    fingerprints,
+    outgoing,
+    patterns,
+    spectral,
+    weighing,
+)
+from aug_mae.features.anchors import Anchors
 from aug_mae.features.blocks import joined
-from aug_mae.features.condensing import FEW_COLUMNS, Condenser
+from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
 from aug_mae.features.rings import ring_counts
 from aug_mae.features.weighing import FEATURE_WIDTH
@@ -23,7 +31,7 @@ log = logging.getLogger(__name__)
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS = 76, 2, 20_000
 SUMMARY_WIDTH, SUMMARY_SHARE = 24, 1.0  # They take their room from the patterns.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
-POSITIONS_ALONE, NODES_A_POSITION, ANCHORS = (64, 192), 100, 2048
+POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
 # Each block's deviation, where the features' is 1.
 DEGREE_SHARE, POSITION_SHARE, PATTERN_SHARE, CONTEXT_SHARE = 0.15, 0.25, 1.0, 0.5
@@ -69,6 +77,7 @@ class Enrichment:
     outgoing: dict[str, Condenser] = field(default_factory=dict)
     summaries: Condenser | None = None
     is_continuous: np.ndarray | None = None
+    relations: by_relation.Description | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -77,7 +86,7 @@ class Enrichment:
 
     @property
     def given_width(self) -> int:
-        return _width(*self.given)
+        return width_of(*self.given)
 
     def in_columns(self, differences: np.ndarray) -> np.ndarray:
         """Differences between those inputs, as differences in the user's features."""
@@ -85,7 +94,7 @@ class Enrichment:
         if first.columns is None:
             return first.in_columns(differences)
         found = np.empty((len(differences), len(first.columns)), differences.dtype)
-        blocks = np.hsplit(differences, np.cumsum([_width(part) for part in self.given[:-1]]))
+        blocks = np.hsplit(differences, np.cumsum([width_of(part) for part in self.given[:-1]]))
         for part, block in zip(self.given, blocks, strict=True):
             found[:, part.columns] = part.in_columns(block)
         return found
@@ -98,22 +107,19 @@ class Enrichment:
     def model_options(self) -> dict[str, float]:
         """What the data says about the model. With no features, positions are what it encodes."""
         is_beside = self.features is not None or self.known_patterns is not None
-        bypassed = _width(self.overview) if is_beside else 0
-        bypassed += _width(self.sizes, self.rings, self.profiles, self.summaries)
+        bypassed = width_of(self.overview) if is_beside else 0
+        bypassed += width_of(self.sizes, self.rings, self.profiles, self.summaries)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
             parts = (*self.given, self.context, self.degrees, self.overview)
-            options["own_dim"] = _width(*parts) - bypassed
+            options["own_dim"] = width_of(*parts) - bypassed
         if self.own_weight is not None:
             options["own_weight"] = self.own_weight
         if self.is_noise:  # A second copy of them, so not taken from `own_dim`.
-            bypassed += _width(self.degrees)
-        return options | {"bypass_features": bypassed + _width(*self.outgoing.values())}
-
-
-def _width(*parts: Condenser | None) -> int:
-    return sum(len(part.center) for part in parts if part)
+            bypassed += width_of(self.degrees)
+        bypassed += self.relations.width if self.relations else 0
+        return options | {"bypass_features": bypassed + width_of(*self.outgoing.values())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +130,7 @@ class Inputs:
         context: Each node's kind, and the mean attributes of its edges.
         has_facts: Whether some features come from a table's numbers, categories or dates.
         groups: The columns of `features` in each group, if there are several.
+        relations: The adjacency of each, if the edges fall into several.
     """
 
     features: Matrix | None
@@ -135,6 +142,7 @@ class Inputs:
     has_facts: bool = False
     groups: dict[str, np.ndarray] = field(default_factory=dict)
     is_directed: bool = False
+    relations: list[sp.csr_array] = field(default_factory=list)
 
 
 @dataclass
@@ -183,17 +191,25 @@ def enrich(
 def _add_graph(blocks: _Blocks, inputs: Inputs, is_known: bool) -> None:
     has_features, degrees = inputs.features is not None, degree_profile(inputs.adjacency)
     blocks.add("degrees", degrees, DEGREE_SHARE if has_features else 1)
-    found, state = _positions(inputs, blocks.state, is_known)
+    assert inputs.digests is not None
+    keys = fingerprints.node_keys(inputs.digests) if is_known else None
+    found, state = _positions(inputs, blocks.state, keys)
     assert state.overview is not None
     blocks.rows.append(state.overview(found))
     blocks.rows[-1] *= POSITION_SHARE if has_features else 1
     if state.is_noise and state.degrees:
         blocks.rows.append(state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
+    given = blocks.rows[0] if has_features and not state.is_noise else None
     if inputs.is_directed and (blocks.is_new or state.outgoing):
-        given = blocks.rows[0] if has_features and not state.is_noise else None
         rows, parts = outgoing.describe(inputs.adjacency, given, inputs.edge_attr, state.outgoing)
         blocks.rows.append(rows)
         state = replace(state, outgoing=parts)
+    if inputs.relations:
+        rows, description = by_relation.describe(
+            inputs.relations, inputs.is_directed, given, keys, state.relations
+        )
+        blocks.rows.append(rows)
+        state = replace(state, relations=description)
     blocks.state = state
 
 
@@ -216,7 +232,7 @@ def _add_collection(blocks: _Blocks, inputs: Inputs, offsets: np.ndarray) -> Non
         given = blocks.rows[0] * blocks.rows[0].shape[1] ** 0.5  # About 1 a column.
         summaries = continuous.summaries(given, adjacency, offsets[:-1])
         blocks.add("summaries", summaries, SUMMARY_SHARE, SUMMARY_WIDTH)
-    width = PATTERN_WIDTH - _width(blocks.state.summaries)
+    width = PATTERN_WIDTH - width_of(blocks.state.summaries)
     blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
     sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
     scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
@@ -242,37 +258,32 @@ def _fit_features(inputs: Inputs, with_structure: bool) -> tuple[Enrichment, lis
     return state, [found.rows]
 
 
-def position_count(nodes: int, features: int) -> int:
+def position_count(nodes: int, features: int, has_relations: bool = False) -> int:
     """A larger graph has more communities. Features come first, and each takes the room of two."""
     if not features:
-        return int(np.clip(nodes // NODES_A_POSITION, *POSITIONS_ALONE))
+        most = by_relation.WIDTH_ALONE if has_relations else POSITIONS_ALONE[1]
+        return int(np.clip(nodes // NODES_A_POSITION, POSITIONS_ALONE[0], most))
     wanted = max(nodes // NODES_A_POSITION // 2, POSITIONS_ALONE[0])
-    return max(FEWEST_POSITIONS, min(wanted, ROOM_BESIDE_FEATURES - 2 * features))
+    room = ROOM_BESIDE_FEATURES - 2 * features - has_relations * by_relation.WIDTH_BESIDE_FEATURES
+    return max(FEWEST_POSITIONS, min(wanted, room))
 
 
-def _positions(inputs: Inputs, state: Enrichment, is_known: bool) -> tuple[np.ndarray, Enrichment]:
-    assert inputs.digests is not None
-    keys = fingerprints.node_keys(inputs.digests)
-    if state.overview is None:
-        count = position_count(len(keys), state.given_width)
-        found, rows = spectral.positions(inputs.adjacency, count), keys.argsort()[:ANCHORS]
-        sample = found[sample_rows(len(found), 10**5)]
-        scale = np.full(count, 1 / max(float(np.linalg.norm(sample.std(0))), 1e-6), np.float32)
-        if state.features and state.features.directions is None:
-            scale *= POSITION_WEIGHT_BESIDE_FEW
-        overview = Condenser(sample.mean(0), scale)
-        return found, replace(state, overview=overview, anchor_keys=keys[rows], anchors=found[rows])
-    if not is_known:
+def _positions(
+    inputs: Inputs, state: Enrichment, keys: np.ndarray | None
+) -> tuple[np.ndarray, Enrichment]:
+    size = inputs.adjacency.shape[0]
+    if keys is None:
+        assert state.overview is not None
         log.info("This is another graph than the model's, so its nodes get no positions.")
-        return np.broadcast_to(
-            state.overview.center, (len(keys), len(state.overview.center))
-        ), state
-    assert state.anchors is not None
-    assert state.anchor_keys is not None
-    found = spectral.positions(inputs.adjacency, state.anchors.shape[1])
-    _, now, before = np.intersect1d(keys, state.anchor_keys, return_indices=True)
-    rotation = orthogonal_procrustes(found[now].astype(float), state.anchors[before].astype(float))
-    return found @ rotation[0].astype(np.float32), state
+        return np.broadcast_to(state.overview.center, (size, len(state.overview.center))), state
+    if state.anchor_keys is not None and state.anchors is not None:
+        return Anchors(state.anchor_keys, state.anchors).positions(inputs.adjacency, keys), state
+    count = position_count(size, state.given_width, bool(inputs.relations))
+    found = spectral.positions(inputs.adjacency, count)
+    are_few = state.features is not None and state.features.directions is None
+    overview = Condenser.centring(found).times(POSITION_WEIGHT_BESIDE_FEW if are_few else 1)
+    anchors = Anchors.of(found, keys)
+    return found, replace(state, overview=overview, anchor_keys=anchors.keys, anchors=anchors.rows)
 
 
 def _pattern_counts(

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,25 @@ from aug_mae.features import enrichment, fingerprints
 from aug_mae.features.blocks import (
     ValueSchema,
     edge_attributes,
+    encoded_edges,
     fit_edges,
     fit_kinds,
     incident_means,
     joined,
     kind_blocks,
 )
+from aug_mae.features.by_relation import WIDTH_ALONE
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
 from aug_mae.features.enrichment import Enrichment, Inputs
 from aug_mae.features.labels import probe_split
 from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.relations import Relations
 from aug_mae.features.scaling import Scaling
 from aug_mae.features.storing import from_plain, to_plain
 from aug_mae.features.weighing import FEATURE_WIDTH
 from aug_mae.graph import Graph, build_adjacency, to_tensor
+from aug_mae.io.table import listed
 from aug_mae.memory import require_memory, require_room_for_edges, require_scratch_space
 
 log = logging.getLogger(__name__)
@@ -50,6 +55,7 @@ class Schema:
         max_degree: The last one-hot degree, in a collection with structural features.
         kinds: In place of `columns`, the encoding of each kind of node.
         edges: The encoding of the edges' attributes.
+        relations: Into which those divide the edges. Some stored models have none.
     """
 
     is_collection: bool
@@ -64,6 +70,7 @@ class Schema:
     kinds: dict[str, ValueSchema] = field(default_factory=dict)
     is_bipartite: bool = False
     edges: ValueSchema | None = None
+    relations: Relations | None = None
 
     @property
     def sources(self) -> list[str]:
@@ -129,16 +136,17 @@ def encode(
         own, kinds = kind_blocks(schema.kinds, raw, schema.is_bipartite)
         blocks, context = blocks + own, [kinds]
         extra |= {"kinds": raw.kinds, "kind_names": list(raw.by_kind)}
-    edge_attr = None
-    if schema.edges is not None:
-        edge_attr = edge_attributes(schema.edges, raw, adjacency, schema.directed)
-        extra["edge_attr"] = to_tensor(edge_attr)
 
     stored_sketch = schema.sketch  # A new schema has none yet, so its graph is compared with none.
     if is_new:
         schema, digests = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
     else:
         digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
+    edge_attr, relations = None, list[sp.csr_array]()
+    if schema.edges is not None:
+        finds_relations = is_new and enrich and bool(schema.sketch)
+        schema, edge_attr, relations = _encode_edges(schema, raw, adjacency, finds_relations)
+        extra["edge_attr"] = to_tensor(edge_attr)
     if enrich if is_new else schema.enrichment is not None:
         given = joined(blocks) if blocks else None
         is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
@@ -147,11 +155,12 @@ def encode(
             given if is_used else None, adjacency, digests, raw.offsets, groups=schema.groups
         )
         inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
-        features, schema = _enriched(inputs, schema, stored_sketch)
+        features, schema = _enriched(replace(inputs, relations=relations), schema, stored_sketch)
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
             extra["given_x"] = to_tensor(nothing if given is None else given)
             extra["given_groups"] = inputs.groups or None
+            extra["given_relations"] = relations or None
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -172,6 +181,23 @@ def encode(
     )
     _describe(graph, raw, schema, sum(block.shape[1] for block in blocks))
     return graph, schema
+
+
+def _encode_edges(
+    schema: Schema, raw: RawGraph, adjacency: sp.csr_array, finds_relations: bool
+) -> tuple[Schema, np.ndarray, list[sp.csr_array]]:
+    """The schema, the attributes of each entry of `adjacency`, and each relation's adjacency."""
+    assert schema.edges is not None
+    values, names = encoded_edges(schema.edges, raw, adjacency), schema.edges.sources
+    adjacency_of = partial(_adjacency, raw, schema.directed, schema.weight_unit)
+    if finds_relations:
+        schema = replace(schema, relations=Relations.fit(values, adjacency, adjacency_of))
+    relations = []
+    if schema.relations is not None:
+        relations = schema.relations(values, adjacency, adjacency_of)
+        columns = dict.fromkeys(names[rule[0]] for rule in schema.relations.rules)
+        log.info("Relations, each described apart: %d, by %s.", len(relations), listed(columns))
+    return schema, edge_attributes(values, raw, adjacency, schema.directed), relations
 
 
 def _fit_structure(
@@ -233,6 +259,7 @@ def _enriched(
     widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
     columns = sum(min(own, FEATURE_WIDTH) for own in widths)
     positions = enrichment.position_count(size, width)
+    positions += 2 * WIDTH_ALONE * bool(inputs.relations)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
@@ -323,13 +350,15 @@ def _require_same_kind(schema: Schema, raw: RawGraph) -> None:
         )
 
 
-def _adjacency(raw: RawGraph, directed: bool, unit: float | None) -> sp.csr_array:
+def _adjacency(
+    raw: RawGraph, directed: bool, unit: float | None, edges: np.ndarray | slice = slice(None)
+) -> sp.csr_array:
     require_room_for_edges(len(raw.sources), f"A graph of {len(raw.sources):,} edges")
     weights = None
     if raw.weights is not None and unit is not None:  # Bounded, for single precision.
-        weights = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)
+        weights = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)[edges]
     adjacency = build_adjacency(
-        raw.sources, raw.targets, raw.num_nodes, weights, undirected=not directed
+        raw.sources[edges], raw.targets[edges], raw.num_nodes, weights, undirected=not directed
     )
     adjacency.sort_indices()
     return adjacency

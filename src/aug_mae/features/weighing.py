@@ -63,7 +63,7 @@ def weigh_apart(
         likeness.append(coherence.likeness(block, adjacency, part.blank))
         if name != "columns" and _are_noise(features, part, likeness[-1]):
             log.info("The features from the %s look like noise, so count less.", name)
-            part = replace(part, scale=part.scale * NOISE_WEIGHT)
+            part = part.times(NOISE_WEIGHT)
             block = part(features)
         parts[name] = part
         blocks.append(block)

@@ -1,6 +1,7 @@
 """Scoring a user's own graph: a fair probe, on our embeddings and on each cheap reference."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -71,9 +72,10 @@ class FairScorer:
         # Only a graph that was encoded here has its edges in the adjacency's order.
         edge_attr = graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
         if graph.level == "node":
-            groups = graph.get("given_groups")
-            matrices = references.node_references(
-                features, graph.adjacency, self.rows, groups, edge_attr
+            groups, relations = graph.get("given_groups"), graph.get("given_relations", [])
+            matrices: references.Named = chain(
+                references.node_references(features, graph.adjacency, self.rows, groups, edge_attr),
+                references.relation_references(features, relations, self.rows),
             )
         else:
             matrices = references.collection_references(
