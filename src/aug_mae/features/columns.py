@@ -34,6 +34,7 @@ _FEW_VALUES, _MANY_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 30, 60, 4
 _ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "unnamed"}
 _ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
+_KIND_WORDS = {"type", "etype", "kind", "category", "relation", "rel", "predicate"}
 _NAME_WORDS = {"name", "title", "label", "url", "email", "address", "author"}
 _TEXT_WORDS = {"text", "desc", "description", "abstract", "summary", "bio", "body", "review"}
 _WORD = rf"[{UNSPACED}]{{1,4}}|[^\s{UNSPACED}]+"  # Only to tell a text from a name.
@@ -254,11 +255,18 @@ def _warn_of_quantities(table: Table, position: int) -> None:
 
 
 def _has_codes(table: Table, position: int) -> bool:
-    """`01234` is a postcode, where `05` may be an age."""
+    """`01234` is a postcode, where `05` may be an age. A `type` of 0, 1 or 2 is no amount."""
+    name = words(table.names[position])
+    if _KIND_WORDS & set(name[-1:]):
+        texts = pc.unique(table.text(position))
+        texts = texts.filter(~is_missing(texts))
+        if 2 < len(texts) <= len(table) / 2 and matches(texts, r"-?\d+(\.0)?").all():
+            return True
     if is_typed_number(table.columns[position]):
         return False
-    texts, is_named = table.text(position), _CODE_WORDS & set(words(table.names[position]))
-    return bool(matches(texts, r"0\d+" if is_named else r"0\d\d+").any())
+    return bool(
+        matches(table.text(position), r"0\d+" if _CODE_WORDS & set(name) else r"0\d\d+").any()
+    )
 
 
 def _as_numbers(values: np.ndarray, place: str) -> tuple[str, Any]:

@@ -1,5 +1,7 @@
 """Graphs whose nodes are numbered already: PyG's, and SciPy's adjacencies."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,14 @@ from aug_mae.arrays import Matrix, as_dense
 from aug_mae.errors import InputError
 from aug_mae.features.assembly import checked_weights
 from aug_mae.features.raw_graph import RawGraph, Values
-from aug_mae.features.roles import Roles
+from aug_mae.features.roles import ColumnName, Roles
 from aug_mae.graph import to_matrix
 from aug_mae.io.feature_files import checked_matrix
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import listed
 from aug_mae.memory import require_memory
+
+log = logging.getLogger(__name__)
 
 _BYTES_PER_NODE = 200
 _KINDS = (
@@ -112,6 +116,27 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
     )
     ids = np.arange(size)
     return RawGraph(ends[0], ends[1], ids, ids, weights, matrix=matrix, edge_values=edge_values)
+
+
+def edge_columns(graphs: list[Any], names: Sequence[ColumnName]) -> dict[str, np.ndarray]:
+    """The named attributes of PyG graphs, such as `edge_type`, end to end."""
+    columns = {}
+    for name in (str(name) for name in names if name != "edge_attr"):
+        found = [_edge_column(graph, name) for graph in graphs]
+        if len(arrays := [own for own in found if own is not None]) == len(graphs):
+            columns[name] = np.concatenate(arrays)
+        else:
+            log.warning("`edge_features` %r is left out, as it has no value for each edge.", name)
+    if not names and isinstance(graphs[0], Data) and "edge_type" in graphs[0]:
+        log.warning("The graph's edge_type is not read. Name it in `edge_features` to use it.")
+    return {name: values for name, values in columns.items() if len(values)}
+
+
+def _edge_column(graph: Any, name: str) -> np.ndarray | None:
+    if not isinstance(graph, Data) or name not in graph:
+        return None
+    values = np.ravel(to_matrix(graph[name]) if torch.is_tensor(graph[name]) else graph[name])
+    return values if len(values) == graph.num_edges else None
 
 
 def _edge_weights(store: Any, weight: Any, count: int) -> np.ndarray:

@@ -15,7 +15,13 @@ from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
 from aug_mae.errors import InputError
 from aug_mae.features.assembly import assemble
-from aug_mae.features.numbered import as_matrix, from_hetero_data, numbered, side_by_side
+from aug_mae.features.numbered import (
+    as_matrix,
+    edge_columns,
+    from_hetero_data,
+    numbered,
+    side_by_side,
+)
 from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.roles import Roles
 from aug_mae.features.shapes import is_adjacency
@@ -62,6 +68,9 @@ def from_object(
         return _from_two_mode(graph, features, roles.weight)
     parts = [numbered(member, roles) for member in members]
     raw = side_by_side(parts) if is_collection else parts[0]
+    if columns := edge_columns(members, roles.edge_features):
+        reader = NumberReader(from_frame(pd.DataFrame(columns), "the edges"), reading)
+        raw = replace(raw, edge_values=replace(raw.edge_values or Values(), attributes=reader))
     if features is not None:
         values = _aligned(features, None if is_collection else raw.ids, roles, reading)
         raw = replace(raw, attributes=values.attributes, matrix=values.matrix, text=values.text)

@@ -66,7 +66,7 @@ class RawGraph:
             values = replace(
                 values, attributes=NumberReader(reader.table.take(rows), reader.reading)
             )
-        elif values is not None and values.matrix is not None:
+        if values is not None and values.matrix is not None:
             values = replace(values, matrix=values.matrix[rows])
         return replace(
             self,
