@@ -298,12 +298,13 @@ def test_a_larger_graph_with_no_features_gets_more_positions(nodes, positions):
 
 
 @pytest.mark.parametrize(
-    ("nodes", "columns", "positions"), [(600, 4, 64), (16_000, 4, 80), (600, 56, 48), (600, 99, 32)]
+    ("nodes", "columns", "means", "positions"),
+    [(600, 4, 4, 64), (16_000, 4, 4, 80), (600, 56, 32, 48), (600, 99, 0, 32)],
 )
-def test_the_positions_take_the_room_that_few_features_leave(nodes, columns, positions):
+def test_the_positions_take_the_room_that_few_features_leave(nodes, columns, means, positions):
     x = np.random.default_rng(0).standard_normal((nodes, columns))
     graph = Data(torch.from_numpy(x), community_graph(nodes).edge_index)
-    assert GraphEmbedder(epochs=1).fit(graph).model_.in_features == columns + 6 + positions
+    assert GraphEmbedder(epochs=1).fit(graph).model_.in_features == columns + 6 + means + positions
 
 
 @pytest.mark.parametrize(("numbers", "categories"), [(100, 0), (10, 300)])
@@ -342,7 +343,7 @@ def test_the_embedding_keeps_every_position_of_a_graph_with_no_features():
     assert (own, own + sum(hops)) == (embedder.model_.in_features, 120)
 
 
-@pytest.mark.parametrize(("columns", "own"), [(10, 103), (150, 156), (500, 179)])
+@pytest.mark.parametrize(("columns", "own"), [(10, 98), (150, 156), (500, 179)])
 def test_a_node_s_own_block_grows_with_its_features(columns, own):
     edges = pd.DataFrame(np.transpose(community_edges(300, 3)), columns=["from", "to"])
     edges.to_csv("edges.csv", index=False)

@@ -180,9 +180,7 @@ def test_a_stored_model_embeds_a_graph_that(change):
 def test_positions_that_no_anchor_has_stay_as_they_are():
     adjacency = build_adjacency(*random_edges([1])[ENDS].to_numpy().T, NODES, undirected=True)
     found, keys = spectral.positions(adjacency, 24), np.arange(NODES)
-    np.testing.assert_allclose(
-        Anchors(keys[:5], found[:5]).positions(adjacency, keys), found, atol=1e-4
-    )
+    np.testing.assert_allclose(Anchors(keys[:5], found[:5]).aligned(found, keys), found, atol=1e-4)
 
 
 def test_the_references_hold_each_relation_s_mean():

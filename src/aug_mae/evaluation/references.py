@@ -14,7 +14,7 @@ from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
 from aug_mae.features.degrees import degree_profile
 
-DIRECTIONS, EIGENVECTORS, PATTERN_ROUNDS = 256, 64, 3
+DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
 
 Named = Iterator[tuple[str, Matrix]]
@@ -47,6 +47,7 @@ def node_references(
         vectors = spectral.leading_eigenvectors(matrix, EIGENVECTORS)[1]
     yield "spectral", normalize(vectors[rows]).astype(np.float32)
     del matrix, vectors
+    yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
     if features is None:
         return
 
@@ -88,6 +89,15 @@ def relation_references(
                 means.append(np.hsplit(matrix, matrix.shape[1] // own[0].shape[1])[1].copy())
     if means:
         yield "hops-relations", np.hstack(own + means)
+
+
+def _singular_vectors(adjacency: sp.csr_array, rows: np.ndarray, is_directed: bool) -> np.ndarray:
+    """Unlike the leading eigenvectors, they also show groups that link to each other."""
+    matrix = adjacency.astype(np.float32)
+    left, right = (sp.diags_array((d + d.mean() + 1e-6) ** -0.5) for d in map(matrix.sum, (1, 0)))
+    count = min(SINGULAR_VECTORS, *matrix.shape)
+    targets, _, sources = randomized_svd(left @ matrix @ right, count, n_iter=15, random_state=0)
+    return normalize(np.hstack([targets[rows], *[sources.T[rows]] * is_directed]))
 
 
 def _is_directed(adjacency: sp.csr_array) -> bool:

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import side_by_side
 from aug_mae.features import coherence, spectral
-from aug_mae.features.anchors import Anchors
+from aug_mae.features.anchors import Placement
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
 from aug_mae.features.weighing import ALIKE
 
@@ -30,12 +30,12 @@ class Description:
     degrees: Condenser
     features: Condenser | None = None
     means: dict[int, Condenser] = field(default_factory=dict)
-    positions: Condenser | None = None
-    anchors: dict[int, Anchors] = field(default_factory=dict)
+    positions: dict[int, Placement] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
-        return width_of(self.degrees, self.positions, *self.means.values())
+        placed = sum(placement.width for placement in self.positions.values())
+        return width_of(self.degrees, *self.means.values()) + placed
 
 
 def describe(
@@ -56,13 +56,13 @@ def describe(
         narrow, are_many = state.features(features), state.features.directions is not None
         blocks += [state.means[i](_means(way, narrow, are_many)) for i, way in enumerate(ways)]
     if keys is None:
-        blocks.append(np.zeros((len(degrees), width_of(state.positions)), np.float32))
-        return side_by_side(blocks), state
-    found = [anchors.positions(relations[i], keys) for i, anchors in state.anchors.items()]
-    if fitted is None:
+        blocks += [np.zeros((len(degrees), own.width), "f4") for own in state.positions.values()]
+    elif fitted is None:
         found, state = _fit_positions(state, relations, keys)
-    if state.positions is not None:
-        blocks.append(state.positions(side_by_side(found)))
+        blocks += found
+    else:
+        for i, placement in state.positions.items():
+            blocks.append(placement(spectral.positions(relations[i], placement.width), keys))
     return side_by_side(blocks), state
 
 
@@ -98,6 +98,7 @@ def _fit_positions(
     if (count := room // len(relations)) < _FEWEST_POSITIONS:
         return [], state
     found = [spectral.positions(relation, count) for relation in relations]
-    anchors = {i: Anchors.of(own, keys) for i, own in enumerate(found)}
-    positions = Condenser.centring(side_by_side(found)).times(share)
-    return found, replace(state, positions=positions, anchors=anchors)
+    share /= len(found) ** 0.5
+    placements = {i: Placement.fit(own, keys, share) for i, own in enumerate(found)}
+    rows = [placements[i].scaling(own) for i, own in enumerate(found)]
+    return rows, replace(state, positions=placements)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import enrichment, fingerprints
+from aug_mae.features import enrichment, fingerprints, node_structure
 from aug_mae.features.blocks import (
     ValueSchema,
     edge_attributes,
@@ -26,7 +26,7 @@ from aug_mae.features.blocks import (
 from aug_mae.features.by_relation import WIDTH_ALONE
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
-from aug_mae.features.enrichment import Enrichment, Inputs
+from aug_mae.features.enriched import Enrichment, Inputs
 from aug_mae.features.labels import probe_split
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.relations import Relations
@@ -258,7 +258,7 @@ def _enriched(
     require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
     widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
     columns = sum(min(own, FEATURE_WIDTH) for own in widths)
-    positions = enrichment.position_count(size, width)
+    positions = node_structure.position_count(size, width)
     positions += 2 * WIDTH_ALONE * bool(inputs.relations)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
     is_known = _is_known_graph(

@@ -12,6 +12,7 @@ from aug_mae.ops.sparse import SparseMatrix
 from aug_mae.progress import with_progress
 
 _EXACT_NODES, _SPARE_VECTORS, _ROUNDS, _DEGREE, _COLUMNS = 500, 16, 5, 6, 16
+_FLOW_POSITIONS = 16
 
 
 def regularised(adjacency: sp.csr_array) -> sp.csr_array:
@@ -90,3 +91,9 @@ def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
         block[np.linalg.norm(block, axis=1) < 1e-7] = 0  # Rounding noise has no direction.
         out[rows] = np.pad(normalize(block), ((0, 0), (0, count - block.shape[1])))
     return out
+
+
+def sending_and_receiving(adjacency: sp.csr_array) -> np.ndarray:
+    """In a directed graph, a position for each node as a target, and beside it one as a source."""
+    apart = sp.block_array([[None, adjacency], [adjacency.T, None]], format="csr")
+    return np.hstack(np.vsplit(positions(apart, _FLOW_POSITIONS), 2))

@@ -1,0 +1,121 @@
+"""One graph's structure as inputs: each node's degrees, its position, and what lies around it."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from aug_mae.features import by_relation, fingerprints, nearby, outgoing, sides, spectral
+from aug_mae.features.anchors import Anchors, Placement
+from aug_mae.features.condensing import Condenser, width_of
+from aug_mae.features.degrees import degree_profile
+from aug_mae.features.enriched import Blocks, Enrichment, Inputs
+
+log = logging.getLogger(__name__)
+
+POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100
+FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
+# Each block's deviation, where the features' is 1. With no features, the positions' is.
+DEGREE_SHARE, POSITION_SHARE, DEGREE_SHARE_BESIDE_NOISE = 0.15, 0.25, 0.3
+POSITION_WEIGHT_BESIDE_FEW = 0.7
+PLACEMENT_SHARES = {"sides": 0.25, "flow": 0.5}  # Of the positions' share.
+
+
+def add(blocks: Blocks, inputs: Inputs, is_known: bool) -> None:
+    """A graph that is not the one that the state was fitted to gets no positions."""
+    assert inputs.digests is not None
+    keys = fingerprints.node_keys(inputs.digests) if is_known else None
+    has_features, degrees = inputs.features is not None, degree_profile(inputs.adjacency)
+    blocks.add("degrees", degrees, DEGREE_SHARE if has_features else 1)
+    place, share = len(blocks.rows), POSITION_SHARE if has_features else 1
+    if blocks.state.is_noise and blocks.state.degrees:
+        blocks.rows.append(blocks.state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
+    _add_surroundings(blocks, inputs, keys)
+    _add_placements(blocks, inputs, keys, share)
+    taken = sum(block.shape[1] for block in blocks.rows[place:])
+    found, blocks.state = _positions(inputs, blocks.state, keys, taken)
+    assert blocks.state.overview is not None
+    blocks.rows.insert(place, blocks.state.overview(found))
+    blocks.rows[place] *= share
+
+
+def _add_surroundings(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None) -> None:
+    state, adjacency = blocks.state, inputs.adjacency
+    given = None if inputs.features is None or state.is_noise else blocks.rows[0]
+    if inputs.is_directed and (blocks.is_new or state.outgoing):
+        rows, parts = outgoing.describe(adjacency, given, inputs.edge_attr, state.outgoing)
+        blocks.rows.append(rows)
+        state = replace(state, outgoing=parts)
+    if inputs.relations:
+        rows, description = by_relation.describe(
+            inputs.relations, inputs.is_directed, given, keys, state.relations
+        )
+        blocks.rows.append(rows)
+        state = replace(state, relations=description)
+    elif given is not None:
+        if blocks.is_new:
+            state = replace(state, nearby=nearby.fit(adjacency, given, _facts(inputs, state)))
+        if state.nearby is not None:
+            blocks.rows.append(nearby.means(adjacency, given, state.nearby))
+    blocks.state = state
+
+
+def _facts(inputs: Inputs, state: Enrichment) -> np.ndarray:
+    """Which of the condensed features come from a table's columns, and not from words."""
+    are_facts = [name == "columns" for name in inputs.groups]
+    are_facts = are_facts or [inputs.has_facts or state.given[0].directions is None]
+    return np.repeat(are_facts, [width_of(part) for part in state.given])
+
+
+def _add_placements(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None, share: float) -> None:
+    """What the positions miss, since they bring linked nodes together whichever way they link."""
+    state, adjacency = blocks.state, inputs.adjacency
+    if keys is None:
+        size = adjacency.shape[0]
+        blocks.rows += [np.zeros((size, own.width), "f4") for own in state.placements.values()]
+        return
+    wanted = set(state.placements)
+    if blocks.is_new and (inputs.features is None or state.own_weight):  # Words need the room.
+        wanted = {"sides", "flow"} if inputs.is_directed and not inputs.relations else {"sides"}
+    found: dict[str, np.ndarray] = {}
+    if "sides" in wanted:
+        opposed = sides.opposed(adjacency, keys)
+        found |= {"sides": opposed} if not blocks.is_new or sides.are_clear(opposed) else {}
+    if "flow" in wanted:
+        found["flow"] = spectral.sending_and_receiving(adjacency)
+    placements = state.placements or {
+        name: Placement.fit(rows, keys, PLACEMENT_SHARES[name] * share)
+        for name, rows in found.items()
+    }
+    blocks.rows += [placements[name](rows, keys) for name, rows in found.items()]
+    blocks.state = replace(state, placements=placements)
+
+
+def position_count(nodes: int, features: int, taken: int = 0) -> int:
+    """A larger graph has more communities. Features come first, and each takes the room of two.
+
+    `taken` columns go past the layers beside the positions.
+    """
+    fewest, most = POSITIONS_ALONE[0], POSITIONS_ALONE[1] - taken
+    if not features:
+        return max(fewest, min(nodes // NODES_A_POSITION, most))
+    wanted = max(nodes // NODES_A_POSITION // 2, fewest)
+    return max(FEWEST_POSITIONS, min(wanted, ROOM_BESIDE_FEATURES - 2 * features, most - 16))
+
+
+def _positions(
+    inputs: Inputs, state: Enrichment, keys: np.ndarray | None, taken: int
+) -> tuple[np.ndarray, Enrichment]:
+    size = inputs.adjacency.shape[0]
+    if keys is None:
+        assert state.overview is not None
+        log.info("This is another graph than the model's, so its nodes get no positions.")
+        return np.broadcast_to(state.overview.center, (size, len(state.overview.center))), state
+    if state.anchor_keys is not None and state.anchors is not None:
+        found = spectral.positions(inputs.adjacency, state.anchors.shape[1])
+        return Anchors(state.anchor_keys, state.anchors).aligned(found, keys), state
+    found = spectral.positions(inputs.adjacency, position_count(size, state.given_width, taken))
+    are_few = state.features is not None and state.features.directions is None
+    overview = Condenser.centring(found).times(POSITION_WEIGHT_BESIDE_FEW if are_few else 1)
+    anchors = Anchors.of(found, keys)
+    return found, replace(state, overview=overview, anchor_keys=anchors.keys, anchors=anchors.rows)
