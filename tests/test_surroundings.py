@@ -128,3 +128,43 @@ def test_a_cheap_reference_sees_such_groups_too(directed):
     found = dict(node_references(None, adjacency_of(edges, not directed), np.arange(NODES)))
     for group in groups:
         assert cross_val_score(LogisticRegression(), found["singular"], group).mean() > 0.95
+
+
+def with_amounts(spread):
+    """Four communities, whose edges' amounts say nothing about them."""
+    group = np.arange(NODES) % 4
+    edges = edges_from(group, group).query("source < target").drop_duplicates()
+    return edges.assign(amount=np.random.default_rng(4).lognormal(5, spread, len(edges))), group
+
+
+@pytest.mark.parametrize(
+    ("spread", "options", "is_damped"),
+    [
+        (3, {}, True),
+        (0.5, {}, False),
+        (3, {"structure": False}, False),
+        (3, {"enrich": False}, False),
+    ],
+)
+def test_the_default_takes_the_logarithm_of_weights_with_a_long_tail(spread, options, is_damped):
+    edges, nodes = with_amounts(spread)[0], IDS.assign(age=np.arange(NODES) % 17)
+    raw = from_object(edges, nodes, Roles(weight="amount"), Reading())
+    graph, _ = encode(raw, None, **{"enrich": True} | options)
+    expected = np.sort(edges["amount"] / edges["amount"].median())
+    expected = np.log2(1 + expected) if is_damped else expected
+    np.testing.assert_allclose(np.sort(graph.edge_weight)[::2], expected, rtol=1e-5)
+
+
+def test_huge_amounts_hide_neither_the_communities_nor_a_node_s_total(cli):
+    edges, group = with_amounts(3)
+    total = np.log(edges.melt("amount").groupby("value")["amount"].sum().reindex(range(NODES)))
+    edges.to_csv("edges.csv", index=False)
+    IDS.assign(total=total).to_csv("nodes.csv", index=False)
+    files = ["--edges=edges.csv", "--nodes=nodes.csv", "--weight=amount"]
+    said = cli("embed", *files, "--label=total", "--epochs=2", "--run_dir=run", "--out=z.csv")
+    assert "The best cheap reference is 'totals'" in said
+    z = pd.read_csv("z.csv", index_col=0)
+    assert cross_val_score(LogisticRegression(), z, group).mean() > 0.85
+    assert cross_val_score(Ridge(), z[total.notna()], total.dropna()).mean() > 0.9
+    cli("embed", *files, "--checkpoint=run/checkpoints/last.ckpt", "--out=again.csv")
+    np.testing.assert_allclose(pd.read_csv("again.csv", index_col=0), z, atol=1e-4)

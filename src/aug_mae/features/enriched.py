@@ -110,6 +110,7 @@ class Inputs:
         has_facts: Whether some features come from a table's numbers, categories or dates.
         groups: The columns of `features` in each group, if there are several.
         relations: The adjacency of each, if the edges fall into several.
+        totals: Each node's whole weight, if the adjacency's weights are damped.
     """
 
     features: Matrix | None
@@ -122,6 +123,7 @@ class Inputs:
     groups: dict[str, np.ndarray] = field(default_factory=dict)
     is_directed: bool = False
     relations: list[sp.csr_array] = field(default_factory=list)
+    totals: np.ndarray | None = None
 
 
 @dataclass

@@ -26,6 +26,8 @@ def add(blocks: Blocks, inputs: Inputs, is_known: bool) -> None:
     assert inputs.digests is not None
     keys = fingerprints.node_keys(inputs.digests) if is_known else None
     has_features, degrees = inputs.features is not None, degree_profile(inputs.adjacency)
+    if inputs.totals is not None:
+        degrees = np.hstack([degrees, inputs.totals])
     blocks.add("degrees", degrees, DEGREE_SHARE if has_features else 1)
     place, share = len(blocks.rows), POSITION_SHARE if has_features else 1
     if blocks.state.is_noise and blocks.state.degrees:

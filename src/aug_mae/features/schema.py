@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import enrichment, fingerprints, node_structure
+from aug_mae.features import enrichment, fingerprints, node_structure, weights
 from aug_mae.features.blocks import (
     ValueSchema,
     edge_attributes,
@@ -71,6 +70,7 @@ class Schema:
     is_bipartite: bool = False
     edges: ValueSchema | None = None
     relations: Relations | None = None
+    damps_weights: bool = False
 
     @property
     def sources(self) -> list[str]:
@@ -129,7 +129,13 @@ def encode(
         log.warning("%s has no effect, since the stored model was trained otherwise.", option)
     schema = _fit_columns(raw, directed) if schema is None else schema
     _require_same_kind(schema, raw)
-    adjacency = _adjacency(raw, schema.directed, schema.weight_unit)
+    adjacency, totals = _adjacency(raw, schema), None
+    if is_new and enrich and structure is not False and not schema.is_collection:
+        schema = replace(schema, damps_weights=weights.have_long_tail(adjacency))
+    if schema.damps_weights:
+        log.info("The weights have a long tail, so they count by their logarithm.")
+        totals = weights.log_totals(adjacency, schema.directed)
+        adjacency = weights.damped(adjacency)
     blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
     context, extra = list[Matrix](), dict[str, Any]()
     if schema.kinds and raw.kinds is not None:
@@ -152,15 +158,23 @@ def encode(
         is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
         context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
         inputs = Inputs(
-            given if is_used else None, adjacency, digests, raw.offsets, groups=schema.groups
+            given if is_used else None,
+            adjacency,
+            digests,
+            raw.offsets,
+            edge_attr,
+            context=joined(context) if context else None,
+            groups=schema.groups,
+            relations=relations,
+            totals=totals,
         )
-        inputs = replace(inputs, edge_attr=edge_attr, context=joined(context) if context else None)
-        features, schema = _enriched(replace(inputs, relations=relations), schema, stored_sketch)
+        features, schema = _enriched(inputs, schema, stored_sketch)
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
             extra["given_x"] = to_tensor(nothing if given is None else given)
             extra["given_groups"] = inputs.groups or None
             extra["given_relations"] = relations or None
+            extra["given_totals"] = totals
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -189,7 +203,11 @@ def _encode_edges(
     """The schema, the attributes of each entry of `adjacency`, and each relation's adjacency."""
     assert schema.edges is not None
     values, names = encoded_edges(schema.edges, raw, adjacency), schema.edges.sources
-    adjacency_of = partial(_adjacency, raw, schema.directed, schema.weight_unit)
+
+    def adjacency_of(edges: np.ndarray) -> sp.csr_array:
+        own = _adjacency(raw, schema, edges)
+        return weights.damped(own) if schema.damps_weights else own
+
     if finds_relations:
         schema = replace(schema, relations=Relations.fit(values, adjacency, adjacency_of))
     relations = []
@@ -351,15 +369,14 @@ def _require_same_kind(schema: Schema, raw: RawGraph) -> None:
 
 
 def _adjacency(
-    raw: RawGraph, directed: bool, unit: float | None, edges: np.ndarray | slice = slice(None)
+    raw: RawGraph, schema: Schema, edges: np.ndarray | slice = slice(None)
 ) -> sp.csr_array:
     require_room_for_edges(len(raw.sources), f"A graph of {len(raw.sources):,} edges")
-    weights = None
+    scaled, unit = None, schema.weight_unit
     if raw.weights is not None and unit is not None:  # Bounded, for single precision.
-        weights = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)[edges]
-    adjacency = build_adjacency(
-        raw.sources[edges], raw.targets[edges], raw.num_nodes, weights, undirected=not directed
-    )
+        scaled = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)[edges]
+    ends = raw.sources[edges], raw.targets[edges]
+    adjacency = build_adjacency(*ends, raw.num_nodes, scaled, undirected=not schema.directed)
     adjacency.sort_indices()
     return adjacency
 

@@ -76,6 +76,7 @@ class FairScorer:
             matrices: references.Named = chain(
                 references.node_references(features, graph.adjacency, self.rows, groups, edge_attr),
                 references.relation_references(features, relations, self.rows),
+                [("totals", graph.given_totals[self.rows])] if "given_totals" in graph else [],
             )
         else:
             matrices = references.collection_references(
