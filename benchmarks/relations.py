@@ -9,19 +9,17 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import torch
 
 from aug_mae.arrays import Matrix
 from aug_mae.benchmark.tabulation import markdown
-from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets.raw import data_root
-from aug_mae.features.raw_graph import RawGraph, Values
+from aug_mae.features.raw_graph import Values
 from aug_mae.features.relations import Relations
-from aug_mae.features.schema import encode
 from aug_mae.graph import to_matrix
 from aug_mae.run.training import quieten_lightning
 from aug_mae.splits import UNLABELLED
-from portfolio import load, run, scorer_of
+from portfolio import load
+from with_and_without import compare
 
 Case = tuple[np.ndarray, np.ndarray, Matrix | None, dict[str, np.ndarray]]  # Ends, values, x, y.
 
@@ -85,18 +83,9 @@ CASES = {
 
 def measure(name: str) -> Iterator[list[str]]:
     ends, values, x, labels = CASES[name]()
-    y, edge_values = next(iter(labels.values())), Values(matrix=values[:, None].astype(np.float32))
-    ids = np.arange(len(y))
-    raw = RawGraph(*ends, ids, ids, matrix=x, edge_values=edge_values, labels=y)
-    apart = MemoryDataModule(*encode(raw, None, enrich=True))
-    with patch.object(Relations, "fit", return_value=None):
-        blended = MemoryDataModule(*encode(raw, None, enrich=True))
-    found = [run("", data, {}, seed=0)[0].embeddings() for data in (apart, blended)]
-    for label, y in labels.items():
-        scorer = scorer_of("", apart.graph.replaced(y=torch.tensor(y)), ("val", "test"))
-        scores = [scorer(z)["test/accuracy"] for z in found]
-        scores.append(scorer.references()["test/reference_accuracy"])
-        yield [f"{name}, {label}".removesuffix(", "), *(f"{100 * score:.1f}" for score in scores)]
+    edge_values = Values(matrix=values[:, None].astype(np.float32))
+    blended = patch.object(Relations, "fit", return_value=None)
+    return compare(name, ends, labels, blended, matrix=x, edge_values=edge_values)
 
 
 if __name__ == "__main__":
