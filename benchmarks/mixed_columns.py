@@ -16,8 +16,9 @@ import torch
 
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
+from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.schema import Schema, encode
+from aug_mae.features.schema import Schema
 from aug_mae.graph import to_matrix
 from aug_mae.io.frames import from_frame
 from aug_mae.io.numbers import NumberReader

@@ -19,8 +19,8 @@ from aug_mae import AugMAE, FileDataModule, GraphDataModule, NodeDataModule, rec
 from aug_mae.benchmark.records import hardware
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets.raw import data_root
+from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.schema import encode
 from aug_mae.graph import Graph
 from aug_mae.inference.embedding import embeddings
 from aug_mae.inference.fair_scoring import FairScorer

@@ -55,7 +55,7 @@ def senders(nodes: int = 3000, groups: int = 6) -> Rows:
 
 
 def heavy_weights(name: str, are_telling: bool) -> Rows:
-    """Log-normal weights. If telling, those of the real edges outweigh twice as many random ones."""
+    """Log-normal weights. If telling, the real edges outweigh twice as many random ones."""
     (ends, y), rng = edges_and_labels(name), np.random.default_rng(1)
     logs = rng.normal(2 * are_telling, 1.5, ends.shape[1])
     if are_telling:

@@ -1,4 +1,4 @@
-"""The default with and without one of its parts, by the portfolio's splits and probe, at one seed."""
+"""The default with and without one of its parts, scored as the portfolio is, at one seed."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from aug_mae.data.base_module import MemoryDataModule
+from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.schema import encode
 from portfolio import run, scorer_of
 
 
@@ -21,7 +21,10 @@ def compare(
     directed: bool = False,
     **more: Any,
 ) -> Iterator[list[str]]:
-    """For each label: ours, ours `without` the part, and the best cheap reference of either."""
+    """For each label: ours, ours `without` the part, and the best cheap reference.
+
+    The references try any weights both damped and as they are.
+    """
     first = next(iter(labels.values()))
     ids = np.arange(len(first))
     raw = RawGraph(*ends, ids, ids, labels=first, **more)

@@ -16,9 +16,9 @@ from aug_mae import GraphEmbedder
 from aug_mae.evaluation.references import relation_references
 from aug_mae.features import spectral
 from aug_mae.features.anchors import Anchors
+from aug_mae.features.encoding import encode
 from aug_mae.features.objects import from_object
 from aug_mae.features.roles import Roles
-from aug_mae.features.schema import encode
 from aug_mae.graph import build_adjacency
 from aug_mae.io.reading import Reading
 

@@ -11,9 +11,9 @@ from aug_mae import GraphEmbedder
 from aug_mae.evaluation.references import node_references
 from aug_mae.features import nearby, sides
 from aug_mae.features.condensing import width_of
+from aug_mae.features.encoding import encode
 from aug_mae.features.objects import from_object
 from aug_mae.features.roles import Roles
-from aug_mae.features.schema import encode
 from aug_mae.graph import build_adjacency
 from aug_mae.io.reading import Reading
 

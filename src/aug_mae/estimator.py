@@ -24,9 +24,10 @@ from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
 from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
+from aug_mae.features.encoding import encode
 from aug_mae.features.objects import from_object
 from aug_mae.features.roles import ColumnName, Roles
-from aug_mae.features.schema import Schema, encode
+from aug_mae.features.schema import Schema
 from aug_mae.inference import pairs
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
 from aug_mae.inference.oddness import oddness

@@ -9,10 +9,11 @@ import numpy as np
 
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
+from aug_mae.features.encoding import encode
 from aug_mae.features.files import read_graph
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.roles import ColumnName, Roles, Task
-from aug_mae.features.schema import Schema, encode
+from aug_mae.features.schema import Schema
 from aug_mae.features.storing import is_same
 from aug_mae.graph import Graph
 from aug_mae.io.reading import LEARNED, Decimal, Reading, Shape

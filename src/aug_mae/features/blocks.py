@@ -101,35 +101,6 @@ def fit_edges(values: Values | None) -> ValueSchema | None:
     return schema if schema.sources else None
 
 
-def encoded_edges(schema: ValueSchema, raw: RawGraph, adjacency: sp.csr_array) -> Matrix:
-    """A row for each edge, as it was listed."""
-    width = len(schema.sources)
-    if not adjacency.nnz:
-        return np.zeros((len(raw.sources), width), np.float32)
-    if raw.edge_values is None:
-        raise InputError("The model was trained with edge attributes. Add `edge_features`.")
-    what = f"{width:,} attributes for each of {adjacency.nnz:,} edges"
-    require_memory(16 * width * adjacency.nnz, what, "Name fewer `edge_features`.")
-    return joined(schema(raw.edge_values, "each edge"))
-
-
-def edge_attributes(
-    values: Matrix, raw: RawGraph, adjacency: sp.csr_array, directed: bool
-) -> np.ndarray:
-    """A row for each entry of `adjacency`: the mean of the `values` that were merged into it."""
-    if not adjacency.nnz:
-        return as_dense(values[:0])
-    size = adjacency.shape[0]
-    keys = np.repeat(np.arange(size), np.diff(adjacency.indptr)) * size + adjacency.indices
-    ways = [(raw.targets, raw.sources), (raw.sources, raw.targets)][: 2 - directed]
-    wanted = np.concatenate([into.astype(np.int64) * size + start for into, start in ways])
-    entries = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    merged = one_hot(np.where(keys[entries] == wanted, entries, -1), len(keys))
-    merged = (merged if directed else merged[: len(raw.sources)] + merged[len(raw.sources) :]).T
-    totals = as_dense(merged @ values)
-    return (totals / merged.sum(1)[:, None]).astype(np.float32)
-
-
 def incident_means(attributes: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
     """For each node, the mean of the attributes of the edges into it."""
     counts = np.diff(adjacency.indptr)

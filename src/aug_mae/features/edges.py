@@ -1,0 +1,81 @@
+"""A graph's edges under a schema: the adjacency, the attributes and the relations."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from aug_mae.arrays import Matrix, as_dense, one_hot
+from aug_mae.errors import InputError
+from aug_mae.features import weights
+from aug_mae.features.blocks import ValueSchema, joined
+from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.relations import Relations
+from aug_mae.features.schema import Schema
+from aug_mae.graph import build_adjacency
+from aug_mae.io.table import listed
+from aug_mae.memory import require_memory, require_room_for_edges
+
+log = logging.getLogger(__name__)
+
+
+def adjacency_under(
+    raw: RawGraph, schema: Schema, edges: np.ndarray | slice = slice(None)
+) -> sp.csr_array:
+    require_room_for_edges(len(raw.sources), f"A graph of {len(raw.sources):,} edges")
+    scaled, unit = None, schema.weight_unit
+    if raw.weights is not None and unit is not None:  # Bounded, for single precision.
+        scaled = np.where(raw.weights > 0, (raw.weights / unit).clip(1e-12, 1e12), 0)[edges]
+    ends = raw.sources[edges], raw.targets[edges]
+    adjacency = build_adjacency(*ends, raw.num_nodes, scaled, undirected=not schema.directed)
+    adjacency.sort_indices()
+    return adjacency
+
+
+def encode_edges(
+    schema: Schema, raw: RawGraph, adjacency: sp.csr_array, finds_relations: bool
+) -> tuple[Schema, np.ndarray, list[sp.csr_array]]:
+    """The schema, the attributes of each entry of `adjacency`, and each relation's adjacency."""
+    assert schema.edges is not None
+    values, names = _encoded_values(schema.edges, raw, adjacency), schema.edges.sources
+
+    def adjacency_of(edges: np.ndarray) -> sp.csr_array:
+        own = adjacency_under(raw, schema, edges)
+        return weights.damped(own) if schema.damps_weights else own
+
+    if finds_relations:
+        schema = replace(schema, relations=Relations.fit(values, adjacency, adjacency_of))
+    relations = []
+    if schema.relations is not None:
+        relations = schema.relations(values, adjacency, adjacency_of)
+        columns = dict.fromkeys(names[rule[0]] for rule in schema.relations.rules)
+        log.info("Relations, each described apart: %d, by %s.", len(relations), listed(columns))
+    return schema, _merged(values, raw, adjacency, schema.directed), relations
+
+
+def _encoded_values(schema: ValueSchema, raw: RawGraph, adjacency: sp.csr_array) -> Matrix:
+    """A row for each edge, as it was listed."""
+    width = len(schema.sources)
+    if not adjacency.nnz:
+        return np.zeros((len(raw.sources), width), np.float32)
+    if raw.edge_values is None:
+        raise InputError("The model was trained with edge attributes. Add `edge_features`.")
+    what = f"{width:,} attributes for each of {adjacency.nnz:,} edges"
+    require_memory(16 * width * adjacency.nnz, what, "Name fewer `edge_features`.")
+    return joined(schema(raw.edge_values, "each edge"))
+
+
+def _merged(values: Matrix, raw: RawGraph, adjacency: sp.csr_array, directed: bool) -> np.ndarray:
+    """A row for each entry of `adjacency`: the mean of the `values` that were merged into it."""
+    if not adjacency.nnz:
+        return as_dense(values[:0])
+    size = adjacency.shape[0]
+    keys = np.repeat(np.arange(size), np.diff(adjacency.indptr)) * size + adjacency.indices
+    ways = [(raw.targets, raw.sources), (raw.sources, raw.targets)][: 2 - directed]
+    wanted = np.concatenate([into.astype(np.int64) * size + start for into, start in ways])
+    entries = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    merged = one_hot(np.where(keys[entries] == wanted, entries, -1), len(keys))
+    merged = (merged if directed else merged[: len(raw.sources)] + merged[len(raw.sources) :]).T
+    totals = as_dense(merged @ values)
+    return (totals / merged.sum(1)[:, None]).astype(np.float32)

@@ -1,0 +1,234 @@
+"""How a user's graph becomes a `Graph`, under a stored schema or a new one."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
+from aug_mae.errors import InputError
+from aug_mae.features import enrichment, fingerprints, node_structure, weights
+from aug_mae.features.blocks import incident_means, joined, kind_blocks
+from aug_mae.features.by_relation import WIDTH_ALONE
+from aug_mae.features.edges import adjacency_under, encode_edges
+from aug_mae.features.enriched import Inputs
+from aug_mae.features.labels import probe_split
+from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.schema import Schema, fit_schema, require_same_kind
+from aug_mae.features.weighing import FEATURE_WIDTH
+from aug_mae.graph import Graph, to_tensor
+from aug_mae.memory import require_memory, require_scratch_space
+
+log = logging.getLogger(__name__)
+
+FAIR_LABELS = 100  # A probe on fewer says more about its luck than about the embeddings.
+
+
+def encode(
+    raw: RawGraph,
+    schema: Schema | None,
+    *,
+    directed: bool = False,
+    structure: bool | None = None,
+    enrich: bool = False,
+    seed: int = 0,
+) -> tuple[Graph, Schema]:
+    """The graph under `schema`. If that is None, under a new one that follows the options."""
+    is_new = schema is None
+    if schema is not None and (option := schema.overruled(directed, structure)):
+        log.warning("%s has no effect, since the stored model was trained otherwise.", option)
+    schema = fit_schema(raw, directed) if schema is None else schema
+    require_same_kind(schema, raw)
+    adjacency, totals = adjacency_under(raw, schema), None
+    if is_new and enrich and structure is not False and not schema.is_collection:
+        schema = replace(schema, damps_weights=weights.have_long_tail(adjacency))
+    if schema.damps_weights:
+        log.info("The weights have a long tail, so they count by their logarithm.")
+        totals = weights.log_totals(adjacency, schema.directed)
+        adjacency = weights.damped(adjacency)
+    blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
+    context, extra = list[Matrix](), dict[str, Any]()
+    if schema.kinds and raw.kinds is not None:
+        own, kinds = kind_blocks(schema.kinds, raw, schema.is_bipartite)
+        blocks, context = blocks + own, [kinds]
+        extra |= {"kinds": raw.kinds, "kind_names": list(raw.by_kind)}
+
+    stored_sketch = schema.sketch  # A new schema has none yet, so its graph is compared with none.
+    if is_new:
+        schema, digests = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
+    else:
+        digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
+    edge_attr, relations = None, list[sp.csr_array]()
+    if schema.edges is not None:
+        finds_relations = is_new and enrich and bool(schema.sketch)
+        schema, edge_attr, relations = encode_edges(schema, raw, adjacency, finds_relations)
+        extra["edge_attr"] = to_tensor(edge_attr)
+    if enrich if is_new else schema.enrichment is not None:
+        given = joined(blocks) if blocks else None
+        is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
+        context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
+        inputs = Inputs(
+            given if is_used else None,
+            adjacency,
+            digests,
+            raw.offsets,
+            edge_attr,
+            context=joined(context) if context else None,
+            groups=schema.groups,
+            relations=relations,
+            totals=totals,
+        )
+        features, schema = _enriched(inputs, schema, stored_sketch)
+        if raw.labels is not None:  # For the cheap references.
+            nothing = np.empty((raw.num_nodes, 0), np.float32)
+            extra["given_x"] = to_tensor(nothing if given is None else given)
+            extra["given_groups"] = inputs.groups or None
+            extra["given_relations"] = relations or None
+            extra["given_totals"] = totals
+    else:
+        features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
+
+    split = None
+    if raw.labels is not None and (raw.offsets is None or raw.split is not None):
+        split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.enrichment else 0)
+    graph = Graph.from_arrays(
+        features if isinstance(features, np.ndarray) else sp.csr_array(features),
+        adjacency,
+        "graph" if schema.is_collection else "node",
+        raw.offsets,
+        raw.labels,
+        split,
+        class_names=raw.class_names,
+        ids=raw.ids,
+        output_order=raw.output_order,
+        **extra,
+    )
+    _describe(graph, raw, schema, sum(block.shape[1] for block in blocks))
+    return graph, schema
+
+
+def _fit_structure(
+    schema: Schema,
+    raw: RawGraph,
+    adjacency: sp.csr_array,
+    blocks: list[Matrix],
+    structure: bool | None,
+    enrich: bool,
+) -> tuple[Schema, np.ndarray | None]:
+    """The schema with what features built from the edges need, and the ids' digests if they do."""
+    if blocks and not any(map(varies, blocks)):
+        log.warning("All nodes have the same features, so features are built from the edges.")
+    elif structure is False and not blocks:
+        raise InputError("The nodes have no features. Give some, or leave out `structure=False`.")
+    elif blocks and not (enrich if structure is None else structure):
+        return schema, None
+    if raw.offsets is not None:
+        return replace(schema, max_degree=degree_cap(adjacency)), None
+    digests = fingerprints.id_digests(raw.node_ids)
+    return replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests)), digests
+
+
+def _enriched(
+    inputs: Inputs, schema: Schema, stored_sketch: list[int] | None
+) -> tuple[np.ndarray, Schema]:
+    size, width = (
+        (inputs.adjacency.shape[0], 0) if inputs.features is None else inputs.features.shape
+    )
+    what = f"Building features for {size:,} nodes"
+    require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
+    widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
+    columns = sum(min(own, FEATURE_WIDTH) for own in widths)
+    positions = node_structure.position_count(size, width)
+    positions += 2 * WIDTH_ALONE * bool(inputs.relations)
+    require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
+    is_known = _is_known_graph(
+        stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
+    )
+    tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
+    has_facts = any(table.has_facts for table in tables)
+    inputs = replace(inputs, has_facts=has_facts, is_directed=schema.directed)
+    x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
+    if schema.has_structure:
+        overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
+        log.info("Structural features: degrees and %s.", overview)
+    return x, replace(schema, enrichment=fitted)
+
+
+def _plain_features(
+    schema: Schema,
+    blocks: list[Matrix],
+    adjacency: sp.csr_array,
+    digests: np.ndarray | None,
+    stored_sketch: list[int] | None,
+) -> Matrix:
+    """Rows of unit length, for recipes that rebuild the features as they are."""
+    scalings = [s for s in (schema.columns.scaling, schema.matrix) if s is not None]
+    if any(scaling.is_centred.any() for scaling in scalings):
+        # The loss and the scaling below see only a row's direction. This keeps its size in it.
+        blocks = [*blocks, np.ones((adjacency.shape[0], 1), np.float32)]
+    parts = [normalize(joined(blocks))] if blocks else []
+    if schema.max_degree is not None:
+        log.info("Structural features: each node's degree, one-hot.")
+        parts.append(one_hot_degree(adjacency, schema.max_degree))
+    elif digests is not None:
+        what = f"Building features for {len(digests):,} nodes"
+        require_memory(20 * fingerprints.WIDTH * len(digests), what, "Use part of the graph.")
+        _is_known_graph(stored_sketch, adjacency, digests, is_required=True)
+        log.info("Structural features: random codes of the ids, diffused along the edges.")
+        parts.append(fingerprints.diffused_codes(adjacency, digests))
+    return parts[0] if len(parts) == 1 else normalize(joined(parts))
+
+
+def _is_known_graph(
+    sketch: list[int] | None, adjacency: sp.csr_array, digests: np.ndarray | None, is_required: bool
+) -> bool:
+    if sketch is None or digests is None:
+        return True
+    share = fingerprints.share_of_sketch(sketch, adjacency, digests)
+    if share < 0.5 and is_required:
+        raise InputError(
+            "The model's features were built from its graph's ids and edges, and do not carry "
+            f"over to another graph: this one has about {share:.0%} of those edges. "
+            "Train a new model on it."
+        )
+    return share >= 0.5
+
+
+def _matrix_block(schema: Schema, raw: RawGraph) -> list[Matrix]:
+    if raw.matrix is None:
+        return []
+    if schema.matrix is not None:
+        return [schema.matrix(raw.matrix)]
+    assert raw.indices is not None
+    known = np.array(schema.indices)
+    is_known = np.isin(raw.indices, known)
+    if not is_known.all():
+        log.info("%d feature indices are new to the model, and left out.", (~is_known).sum())
+    renumbering = one_hot(np.where(is_known, np.searchsorted(known, raw.indices), -1), len(known))
+    return [(raw.matrix @ renumbering).astype(np.float32)]
+
+
+def _describe(graph: Graph, raw: RawGraph, schema: Schema, width: int) -> None:
+    adjacency = graph.adjacency
+    edges = adjacency.nnz if schema.directed else adjacency.nnz // 2
+    log.info(
+        "%s%s nodes with %s features, and %s %s%s edges.",
+        f"{graph.num_graphs:,} graphs: " if schema.is_collection else "",
+        f"{graph.num_nodes:,}",
+        f"{width:,}",
+        f"{edges:,}",
+        "weighted " if graph.is_weighted else "",
+        "directed" if schema.directed else "undirected (`directed=True` keeps their direction)",
+    )
+    loops = int((raw.sources == raw.targets).sum())
+    linked = np.diff(adjacency.indptr) + np.bincount(adjacency.indices, minlength=graph.num_nodes)
+    counts = {
+        "self-loops dropped (every node gets one)": loops,
+        "rows merged as repeats or reverses, or of weight 0": len(raw.sources) - loops - edges,
+        "nodes with no edge": int((linked == 0).sum()),
+    }
+    if found := [f"{count:,} {what}" for what, count in counts.items() if count]:
+        log.info("%s.", "; ".join(found))
