@@ -45,7 +45,7 @@ def two_sides(name: str) -> Rows:
 
 
 def senders(nodes: int = 3000, groups: int = 6) -> Rows:
-    """A node is in one group as a source and in another as a target. Three edges in ten stray."""
+    """A node is in one group as a source and in another as a target. One edge in four strays."""
     rng = np.random.default_rng(1)
     sending, receiving = rng.integers(groups, size=(2, nodes))
     ends = rng.integers(nodes, size=(2, 34 * nodes))

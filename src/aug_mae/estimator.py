@@ -70,7 +70,7 @@ class GraphEmbedder(BaseEstimator):
         graph_id: The column that divides the rows into graphs, each to get one embedding.
         bipartite: Sources and targets are two kinds of node, each with ids of its own.
         type: The nodes' column of kinds.
-        edge_features: Columns or attributes of the edges for the encoder to read.
+        edge_features: Columns or attributes of the edges, such as a relation or `edge_type`.
         text: Columns of the nodes to read as text, though they look like names.
 
     Attributes:
