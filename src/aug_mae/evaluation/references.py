@@ -129,22 +129,29 @@ def collection_references(
 ) -> Named:
     """Pooled features, and Weisfeiler-Lehman counts up to each depth, plain and as logs."""
 
-    def or_degrees(matrix: Matrix | None) -> Matrix:
-        return one_hot_degree(adjacency, degree_cap(adjacency)) if matrix is None else matrix
+    def or_degrees(matrix: Matrix | None, way: sp.csr_array = adjacency) -> Matrix:
+        return one_hot_degree(way, degree_cap(way)) if matrix is None else matrix
 
-    features = or_degrees(features)
+    given, features = features, or_degrees(features)
+    offsets = np.searchsorted(graph_index, np.arange(graph_index[-1] + 2))
     nodes = np.arange(len(graph_index))
     members = sp.csr_array((np.ones(len(nodes), np.float32), (graph_index, nodes)))[rows]
     sums = as_dense(members @ features)
     yield "pooled", np.hstack([sums, sums / members.sum(1)[:, None]])
-    starts = {"": features}
+    is_number = continuous.are_continuous_on(edge_attr)
+    if (of_edges := continuous.edge_summaries(adjacency, edge_attr, is_number, offsets)).shape[1]:
+        yield "edges", of_edges[rows]
+    starts = {"": (features, adjacency, edge_attr)}
     if (is_continuous := continuous.are_continuous(features)).any():
         numbers = as_dense(take_columns(features, is_continuous))
-        firsts = np.unique(graph_index, return_index=True)[1]
-        yield "summaries", continuous.summaries(numbers, adjacency, firsts)[rows]
-        starts["-discrete"] = or_degrees(continuous.without(features, is_continuous))
-    for suffix, start in starts.items():
-        found = patterns.node_patterns(start, adjacency, PATTERN_ROUNDS, edge_attr)
+        yield "summaries", continuous.summaries(numbers, adjacency, offsets[:-1])[rows]
+        discrete = or_degrees(continuous.without(features, is_continuous))
+        starts["-discrete"] = discrete, adjacency, edge_attr
+    if _is_directed(adjacency):
+        others = {"-reversed": adjacency.T.tocsr(), "-undirected": spectral.symmetric(adjacency)}
+        starts |= {name: (or_degrees(given, way), way, None) for name, way in others.items()}
+    for suffix, (start, way, attributes) in starts.items():
+        found = patterns.node_patterns(start, way, PATTERN_ROUNDS, attributes)
         for depth in range(1, PATTERN_ROUNDS + 1):
             known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
             counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]

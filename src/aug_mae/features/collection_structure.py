@@ -11,12 +11,14 @@ from aug_mae.features.condensing import width_of
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
 from aug_mae.features.enriched import Blocks, Enrichment, Inputs
 from aug_mae.features.rings import ring_counts
+from aug_mae.features.spectral import symmetric
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS, PATTERN_EMPHASIS = 76, 2, 20_000, 0.0
-SUMMARY_WIDTH = 24  # They take their room from the patterns.
+SUMMARY_WIDTH, EDGE_WIDTH = 24, 12  # They take their room from the patterns.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 # Each block's deviation, where the features' is 1.
 SIZE_SHARE, RING_SHARE, PROFILE_SHARE, SUMMARY_SHARE, PATTERN_SHARE = 1.0, 0.5, 0.7, 1.0, 1.0
+EDGE_SHARE = 1.0
 
 
 def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
@@ -26,7 +28,10 @@ def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
     profile = None
     if blocks.is_new or blocks.state.profiles:  # In float32, the nodes' order would show.
         profile = degree_profile((adjacency != 0).astype(np.float64))
-    counts, blocks.state = _pattern_counts(inputs, degrees, rings, profile, blocks.state)
+    is_directed = inputs.is_directed and (blocks.is_new or bool(blocks.state.reverse_profiles))
+    counts, blocks.state = _pattern_counts(
+        inputs, degrees, rings, profile, is_directed, blocks.state
+    )
 
     of_graphs = slice(len(blocks.rows), None)
     blocks.add("sizes", graph_sizes(adjacency, offsets), SIZE_SHARE)
@@ -38,11 +43,28 @@ def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
         given = blocks.rows[0] * blocks.rows[0].shape[1] ** 0.5  # About 1 a column.
         summaries = continuous.summaries(given, adjacency, offsets[:-1])
         blocks.add("summaries", summaries, SUMMARY_SHARE, SUMMARY_WIDTH)
-    width = PATTERN_WIDTH - width_of(blocks.state.summaries)
+    if is_directed:
+        reverse = degree_profile((adjacency != 0).T.tocsr().astype(np.float64))
+        blocks.add("reverse_profiles", profile_moments(reverse, offsets), PROFILE_SHARE)
+    _add_edge_summaries(blocks, inputs, offsets)
+    state = blocks.state
+    width = PATTERN_WIDTH - width_of(state.summaries, state.reverse_profiles, state.edge_summaries)
     blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
     sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
     scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
     blocks.rows[of_graphs] = [np.repeat(np.hstack(blocks.rows[of_graphs]) / scale, sizes, axis=0)]
+
+
+def _add_edge_summaries(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
+    """The patterns see no weight, and of an edge's number only whether it is above the mean."""
+    if blocks.is_new:
+        flags = continuous.are_continuous_on(inputs.edge_attr)
+        blocks.state = replace(blocks.state, is_continuous_on_edges=flags)
+    elif blocks.state.edge_summaries is None:
+        return
+    given = inputs.adjacency, inputs.edge_attr, blocks.state.is_continuous_on_edges
+    if (summaries := continuous.edge_summaries(*given, offsets)).shape[1]:
+        blocks.add("edge_summaries", summaries, EDGE_SHARE, EDGE_WIDTH)
 
 
 def _pattern_counts(
@@ -50,14 +72,21 @@ def _pattern_counts(
     degrees: sp.csr_array,
     rings: np.ndarray | None,
     profile: np.ndarray | None,
+    is_directed: bool,
     state: Enrichment,
 ) -> tuple[sp.csr_array, Enrichment]:
     assert inputs.offsets is not None
     start = inputs.features
     if state.is_continuous is not None:
         start = continuous.without(start, state.is_continuous)
+    undirected = []
+    if is_directed:  # With their bits inverted, so that they stay apart from the others.
+        both = symmetric(inputs.adjacency != 0)
+        own = degree_classes(both) if start is None else start
+        undirected = [~patterns.node_patterns(own, both, PATTERN_ROUNDS)]
     start = degrees if start is None else start
     found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
+    found = np.vstack([found, *undirected])
     if rings is not None:  # The column of ones keeps these patterns apart from the plain ones.
         marked = joined([start, rings, np.ones((len(rings), 1), np.float32)])
         in_rings = patterns.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)

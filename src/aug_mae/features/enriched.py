@@ -34,6 +34,9 @@ class Enrichment:
             out, and each graph gets its `summaries`.
         nearby: For the neighbours' mean features, unless each of several `relations` has its own.
         placements: For a node's side, and its places as a source and a target, if it gets those.
+        reverse_profiles: As `profiles`, against a collection's directed edges. The patterns are
+            then counted without direction too.
+        edge_summaries: For a collection's weights, and the attributes `is_continuous_on_edges`.
     """
 
     features: Condenser | None = None
@@ -56,6 +59,9 @@ class Enrichment:
     relations: by_relation.Description | None = None
     nearby: Condenser | None = None
     placements: dict[str, Placement] = field(default_factory=dict)
+    reverse_profiles: Condenser | None = None
+    edge_summaries: Condenser | None = None
+    is_continuous_on_edges: np.ndarray | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -87,6 +93,7 @@ class Enrichment:
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = width_of(self.overview) if is_beside else 0
         bypassed += width_of(self.sizes, self.rings, self.profiles, self.summaries)
+        bypassed += width_of(self.reverse_profiles, self.edge_summaries)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
