@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.preprocessing import normalize
 
 from aug_mae.benchmark.tabulation import markdown
-from aug_mae.features import nearby, node_structure, weights
+from aug_mae.features import edge_weights, nearby, node_structure
 from aug_mae.graph import build_adjacency
 from aug_mae.run.training import quieten_lightning
 from portfolio import load
@@ -62,7 +62,7 @@ def heavy_weights(name: str, are_telling: bool) -> Rows:
         logs = np.append(logs, rng.normal(0, 1.5, 2 * ends.shape[1]))
         ends = np.hstack([ends, rng.integers(len(y), size=(2, 2 * ends.shape[1]))])
     title = f"{name} with {'telling' if are_telling else 'random'} weights"
-    without = patch.object(weights, "have_long_tail", return_value=False)
+    without = patch.object(edge_weights, "have_long_tail", return_value=False)
     return compare(title, ends, {"": y}, without, weights=np.exp(logs))
 
 

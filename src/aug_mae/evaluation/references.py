@@ -16,6 +16,7 @@ from aug_mae.features.degrees import degree_profile
 
 DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
+_SINGULAR_NODES = 10**6  # Its tables are all in memory.
 
 Named = Iterator[tuple[str, Matrix]]
 
@@ -47,7 +48,8 @@ def node_references(
         vectors = spectral.leading_eigenvectors(matrix, EIGENVECTORS)[1]
     yield "spectral", normalize(vectors[rows]).astype(np.float32)
     del matrix, vectors
-    yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
+    if adjacency.shape[0] <= _SINGULAR_NODES:
+        yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
     if features is None:
         return
 

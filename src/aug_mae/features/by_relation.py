@@ -74,7 +74,7 @@ def _means(way: sp.csr_array, narrow: np.ndarray, are_many: bool) -> np.ndarray:
 
 
 def _fit_means(state: Description, ways: list[sp.csr_array], features: np.ndarray) -> Description:
-    """Of many features, a relation gets more room and weight if its ends' are alike or opposed."""
+    """Of many features, a relation gets more room and weight if its ends are alike or opposed."""
     condenser = Condenser.fit(features, FEW_COLUMNS, 0)
     narrow, weights = condenser(features), np.ones(len(ways))
     if are_many := condenser.directions is not None:

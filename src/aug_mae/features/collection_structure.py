@@ -9,7 +9,7 @@ from aug_mae.features import continuous, patterns
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import width_of
 from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
-from aug_mae.features.enriched import Blocks, Enrichment, Inputs
+from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
 from aug_mae.features.rings import ring_counts
 from aug_mae.features.spectral import symmetric
 
@@ -17,8 +17,8 @@ PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS, PATTERN_EMPHASIS = 76, 2, 20_000, 0
 SUMMARY_WIDTH, EDGE_WIDTH = 24, 12  # They take their room from the patterns.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 # Each block's deviation, where the features' is 1.
-SIZE_SHARE, RING_SHARE, PROFILE_SHARE, SUMMARY_SHARE, PATTERN_SHARE = 1.0, 0.5, 0.7, 1.0, 1.0
-EDGE_SHARE = 1.0
+SIZE_SHARE, RING_SHARE, PROFILE_SHARE = 1.0, 0.5, 0.7
+SUMMARY_SHARE, EDGE_SHARE, PATTERN_SHARE = 1.0, 1.0, 1.0
 
 
 def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:

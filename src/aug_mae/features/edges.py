@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, one_hot
 from aug_mae.errors import InputError
-from aug_mae.features import weights
+from aug_mae.features import edge_weights
 from aug_mae.features.blocks import ValueSchema, joined
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.relations import Relations
@@ -42,7 +42,7 @@ def encode_edges(
 
     def adjacency_of(edges: np.ndarray) -> sp.csr_array:
         own = adjacency_under(raw, schema, edges)
-        return weights.damped(own) if schema.damps_weights else own
+        return edge_weights.damped(own) if schema.damps_weights else own
 
     if finds_relations:
         schema = replace(schema, relations=Relations.fit(values, adjacency, adjacency_of))

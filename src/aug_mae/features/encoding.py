@@ -10,11 +10,11 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import enrichment, fingerprints, node_structure, weights
+from aug_mae.features import default_inputs, edge_weights, fingerprints, node_structure
 from aug_mae.features.blocks import incident_means, joined, kind_blocks
 from aug_mae.features.by_relation import WIDTH_ALONE
 from aug_mae.features.edges import adjacency_under, encode_edges
-from aug_mae.features.enriched import Inputs
+from aug_mae.features.enrichment import Inputs
 from aug_mae.features.labels import probe_split
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.schema import Schema, fit_schema, require_same_kind
@@ -44,11 +44,11 @@ def encode(
     require_same_kind(schema, raw)
     adjacency, totals = adjacency_under(raw, schema), None
     if is_new and enrich and structure is not False and not schema.is_collection:
-        schema = replace(schema, damps_weights=weights.have_long_tail(adjacency))
+        schema = replace(schema, damps_weights=edge_weights.have_long_tail(adjacency))
     if schema.damps_weights:
         log.info("The weights have a long tail, so they count by their logarithm.")
-        totals = weights.log_totals(adjacency, schema.directed)
-        adjacency = weights.damped(adjacency)
+        totals = edge_weights.log_totals(adjacency, schema.directed)
+        adjacency = edge_weights.damped(adjacency)
     blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
     context, extra = list[Matrix](), dict[str, Any]()
     if schema.kinds and raw.kinds is not None:
@@ -142,7 +142,7 @@ def _enriched(
     widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
     columns = sum(min(own, FEATURE_WIDTH) for own in widths)
     positions = node_structure.position_count(size, width)
-    positions += 2 * WIDTH_ALONE * bool(inputs.relations)
+    positions += WIDTH_ALONE * (2 * bool(inputs.relations) + schema.directed)
     require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
@@ -150,7 +150,7 @@ def _enriched(
     tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
     has_facts = any(table.has_facts for table in tables)
     inputs = replace(inputs, has_facts=has_facts, is_directed=schema.directed)
-    x, fitted = enrichment.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
+    x, fitted = default_inputs.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
         log.info("Structural features: degrees and %s.", overview)

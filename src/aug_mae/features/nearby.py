@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import sample_rows, take_columns
+from aug_mae.arrays import row_blocks, sample_rows, take_columns
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
+from aug_mae.memory import new_table
 
 _WIDTH_OF_FEW, _WIDTH_OF_MANY, _FITTED_ROWS = 32, 16, 20_000
 
@@ -27,7 +28,11 @@ def fit(adjacency: sp.csr_array, features: np.ndarray, is_fact: np.ndarray) -> C
 
 
 def means(adjacency: sp.csr_array, features: np.ndarray, fitted: Condenser) -> np.ndarray:
-    return _averaging(adjacency) @ fitted(features)  # Averaged only once they are narrow.
+    narrow = fitted(features)
+    out = new_table(*narrow.shape)
+    for rows in row_blocks(*out.shape):
+        out[rows] = _averaging(adjacency[rows]) @ narrow
+    return out
 
 
 def _averaging(adjacency: sp.csr_array) -> sp.csr_array:

@@ -9,12 +9,12 @@ from aug_mae.features import by_relation, fingerprints, nearby, outgoing, sides,
 from aug_mae.features.anchors import Anchors, Placement
 from aug_mae.features.condensing import Condenser, width_of
 from aug_mae.features.degrees import degree_profile
-from aug_mae.features.enriched import Blocks, Enrichment, Inputs
+from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
 
 log = logging.getLogger(__name__)
 
 POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100
-FEWEST_POSITIONS, ROOM_BESIDE_FEATURES = 32, 160
+FEWEST_POSITIONS, ROOM_BESIDE_FEATURES, MOST_BYPASSED = 32, 160, 176
 # Each block's deviation, where the features' is 1. With no features, the positions' is.
 DEGREE_SHARE, POSITION_SHARE, DEGREE_SHARE_BESIDE_NOISE = 0.15, 0.25, 0.3
 POSITION_WEIGHT_BESIDE_FEW = 0.7
@@ -70,20 +70,19 @@ def _facts(inputs: Inputs, state: Enrichment) -> np.ndarray:
 
 
 def _add_placements(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None, share: float) -> None:
-    """What the positions miss, since they bring linked nodes together whichever way they link."""
+    """Sides and flow, which the positions miss. Words alone get neither, as they need the room."""
     state, adjacency = blocks.state, inputs.adjacency
     if keys is None:
         size = adjacency.shape[0]
         blocks.rows += [np.zeros((size, own.width), "f4") for own in state.placements.values()]
         return
-    wanted = set(state.placements)
-    if blocks.is_new and (inputs.features is None or state.own_weight):  # Words need the room.
-        wanted = {"sides", "flow"} if inputs.is_directed and not inputs.relations else {"sides"}
+    may_add = blocks.is_new and (inputs.features is None or state.own_weight is not None)
     found: dict[str, np.ndarray] = {}
-    if "sides" in wanted:
+    if may_add or "sides" in state.placements:
         opposed = sides.opposed(adjacency, keys)
-        found |= {"sides": opposed} if not blocks.is_new or sides.are_clear(opposed) else {}
-    if "flow" in wanted:
+        if not may_add or sides.are_clear(opposed):
+            found["sides"] = opposed
+    if (may_add and inputs.is_directed and not inputs.relations) or "flow" in state.placements:
         found["flow"] = spectral.sending_and_receiving(adjacency)
     placements = state.placements or {
         name: Placement.fit(rows, keys, PLACEMENT_SHARES[name] * share)
@@ -98,11 +97,12 @@ def position_count(nodes: int, features: int, taken: int = 0) -> int:
 
     `taken` columns go past the layers beside the positions.
     """
-    fewest, most = POSITIONS_ALONE[0], POSITIONS_ALONE[1] - taken
+    fewest, most = POSITIONS_ALONE
     if not features:
-        return max(fewest, min(nodes // NODES_A_POSITION, most))
+        return max(fewest, min(nodes // NODES_A_POSITION, most - taken))
     wanted = max(nodes // NODES_A_POSITION // 2, fewest)
-    return max(FEWEST_POSITIONS, min(wanted, ROOM_BESIDE_FEATURES - 2 * features, most - 16))
+    room = min(ROOM_BESIDE_FEATURES - 2 * features, MOST_BYPASSED - taken)
+    return max(FEWEST_POSITIONS, min(wanted, room))
 
 
 def _positions(

@@ -11,7 +11,7 @@ from aug_mae.errors import InputError
 from aug_mae.features.blocks import ValueSchema, fit_edges, fit_kinds
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
-from aug_mae.features.enriched import Enrichment
+from aug_mae.features.enrichment import Enrichment
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.relations import Relations
 from aug_mae.features.scaling import Scaling

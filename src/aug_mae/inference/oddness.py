@@ -8,7 +8,7 @@ import torch
 from aug_mae.arrays import Matrix, one_hot, sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
-from aug_mae.features.enriched import Enrichment
+from aug_mae.features.enrichment import Enrichment
 from aug_mae.methods import AugMAE, Method
 
 _NAMED, _BLOCK_VALUES = 3, 2**24
