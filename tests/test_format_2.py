@@ -35,3 +35,15 @@ def test_a_directed_model_of_a_mixed_table_builds_its_inputs_as_it_did():
     embedder, nodes = GraphEmbedder.load(folder / "model.ckpt"), pd.read_csv(folder / "nodes.csv")
     z = embedder.transform(nx.DiGraph([(i, i // 2) for i in range(30)]), features=nodes)
     np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["nodes", "graphs"])
+def test_a_model_of_directed_edges_with_heavy_weights_and_relations_reads_them_as_it_did(name):
+    folder = REPOSITORY / "tests/fixtures/format-2-edges"
+    edges = pd.read_csv(folder / "edges.csv")
+    parts = (own for _, own in edges.groupby("graph"))
+    graphs = [
+        nx.from_pandas_edgelist(own, edge_attr=True, create_using=nx.DiGraph) for own in parts
+    ]
+    z = GraphEmbedder.load(folder / f"{name}.ckpt").transform(edges if name == "nodes" else graphs)
+    np.testing.assert_allclose(z, pd.read_csv(folder / f"{name}.csv"), rtol=1e-3, atol=1e-4)
