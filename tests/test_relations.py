@@ -87,9 +87,12 @@ def test_the_rarer_of_many_relations_count_as_one_in_any_order_of_the_rows():
         assert_same_sets(relations_of(rows), [*common, dense(edges) & ~np.any(common, axis=0)])
 
 
-def test_a_category_comes_before_a_number():
+def test_a_category_comes_before_a_number_and_its_relations_are_named(caplog):
+    caplog.set_level("INFO", "aug_mae")
     edges = random_edges(["a", "b"])
     found = relations_of(edges, columns=("hours", "tie"))
+    assert "apart: 1. 'tie' is 'a'; 2. 'tie' is 'b'." in caplog.text
+    assert_same_sets(found[:1], [dense(edges.query("tie == 'a'"))])
     assert_same_sets(found, [dense(own) for _, own in edges.groupby("tie")])
 
 
@@ -202,7 +205,7 @@ def test_a_label_is_set_beside_the_best_relation_s_reference(cli):
     node_table(faction=faction).to_csv("nodes.csv", index=False)
     files = ["--edges=edges.csv", "--nodes=nodes.csv", "--edge_features=tie", "--label=faction"]
     said = cli("embed", *files, "--epochs=1", "--run_dir=run", "--out=z.csv")
-    assert "Relations, each described apart: 2, by 'tie'." in said
+    assert "Relations, each described apart: 1. low 'tie'; 2. high 'tie'." in said
     results = json.loads(Path("run/results.json").read_text())
     assert results["test/reference_spectral_accuracy"] < 0.5
     assert results["test/reference_accuracy"] > 0.9

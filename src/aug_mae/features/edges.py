@@ -11,7 +11,7 @@ from aug_mae.errors import InputError
 from aug_mae.features import edge_weights
 from aug_mae.features.blocks import ValueSchema, joined
 from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.relations import Relations
+from aug_mae.features.relations import Relations, Rule
 from aug_mae.features.schema import Schema
 from aug_mae.graph import build_adjacency
 from aug_mae.io.table import listed
@@ -38,7 +38,7 @@ def encode_edges(
 ) -> tuple[Schema, np.ndarray, list[sp.csr_array]]:
     """The schema, the attributes of each entry of `adjacency`, and each relation's adjacency."""
     assert schema.edges is not None
-    values, names = _encoded_values(schema.edges, raw, adjacency), schema.edges.sources
+    values, edges = _encoded_values(schema.edges, raw, adjacency), schema.edges
 
     def adjacency_of(edges: np.ndarray) -> sp.csr_array:
         own = adjacency_under(raw, schema, edges)
@@ -49,9 +49,20 @@ def encode_edges(
     relations = []
     if schema.relations is not None:
         relations = schema.relations(values, adjacency, adjacency_of)
-        columns = dict.fromkeys(names[rule[0]] for rule in schema.relations.rules)
-        log.info("Relations, each described apart: %d, by %s.", len(relations), listed(columns))
+        names = [_name_of(rule, edges) for rule in schema.relations.rules]
+        names += ["the other edges"] * schema.relations.has_rest
+        numbered = (f"{number}. {name}" for number, name in enumerate(names, start=1))
+        log.info("Relations, each described apart: %s.", "; ".join(numbered))
     return schema, _merged(values, raw, adjacency, schema.directed), relations
+
+
+def _name_of(rule: Rule, edges: ValueSchema) -> str:
+    """For the message that tells a user which relation a reference's number stands for."""
+    feature, low, high = rule
+    column = edges.sources[feature]
+    if known := edges.columns.categories.get(column):
+        return f"{column!r} is {listed([known[feature - edges.sources.index(column)]])}"
+    return f"{'low' if low == -np.inf else 'high' if high == np.inf else 'middling'} {column!r}"
 
 
 def _encoded_values(schema: ValueSchema, raw: RawGraph, adjacency: sp.csr_array) -> Matrix:
