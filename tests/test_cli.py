@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import miniatures
 from aug_mae import methods, recipes
@@ -166,3 +167,10 @@ def test_graphmae_recipes_differ_from_ours_only_as_published():
             for prefix in ("", "baselines/graphmae/")
         )
         assert {k: v for k, v in theirs.items() if ours[k] != v} == changed
+
+
+@pytest.mark.parametrize("command", ["fit", "finetune", "predict"])
+@pytest.mark.parametrize("section", ["checkpoint", "trainer", "probe"])
+def test_a_model_given_to_a_section_s_flag_is_sent_to_ckpt_path(cli, command, section):
+    torch.save({"state_dict": {}}, "last.ckpt")
+    assert "Give a stored model to --ckpt_path." in cli.error(command, f"--{section}=last.ckpt")

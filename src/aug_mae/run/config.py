@@ -65,7 +65,13 @@ def configure(*layers: str | dict[str, Any], command: str = "fit") -> Namespace:
         layer if isinstance(layer, str) else f"--config={json.dumps(layer, ensure_ascii=False)}"
         for layer in (*_DEFAULT_CLASSES, *layers)
     ]
-    config = parser_of(command).parse_args(words)
+    try:
+        config = parser_of(command).parse_args(words)
+    except UnicodeDecodeError as error:  # As when `--checkpoint` is used as it is under `embed`.
+        raise InputError(
+            "A section's own flag, such as --checkpoint or --trainer, takes a YAML file in UTF-8. "
+            "Give a stored model to --ckpt_path."
+        ) from error
     run_folder.require_known_version(config.format_version, "The config")
     config.format_version = run_folder.FORMAT_VERSION
     if config.seed_everything is False:
