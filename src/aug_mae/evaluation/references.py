@@ -12,7 +12,7 @@ from aug_mae.features import continuous, patterns, spectral
 from aug_mae.features.blocks import incident_means, outgoing_means
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
-from aug_mae.features.degrees import degree_profile
+from aug_mae.features.degrees import averaging, degree_profile
 
 DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
@@ -53,7 +53,7 @@ def node_references(
     if features is None:
         return
 
-    mean = normalize(adjacency.astype(np.float32), "l1")
+    mean = averaging(adjacency)
     looped = adjacency.astype(np.float32) + sp.eye_array(adjacency.shape[0], dtype=np.float32)
     root = sp.diags_array(looped.sum(1) ** -0.5)
     symmetric = (root @ looped @ root).tocsr()
@@ -64,7 +64,7 @@ def node_references(
         "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
     }
     if reverse is not None:
-        target_mean = normalize(reverse[rows].astype(np.float32), "l1")
+        target_mean = averaging(reverse[rows])
         steps["targets"] = lambda x: target_mean @ x
     parts = {"": None, **{f"-{name}": columns for name, columns in (groups or {}).items()}}
     for suffix, columns in parts.items():

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import side_by_side
 from aug_mae.features import coherence, spectral
 from aug_mae.features.anchors import Placement
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
+from aug_mae.features.degrees import averaging
 from aug_mae.features.weighing import ALIKE
 
 WIDTH_ALONE, WIDTH_BESIDE_FEATURES, _FEWEST_POSITIONS = 96, 64, 4
@@ -68,7 +68,7 @@ def describe(
 
 def _means(way: sp.csr_array, narrow: np.ndarray, are_many: bool) -> np.ndarray:
     """Many columns are a sample, which a second step makes less noisy. Few are facts."""
-    mean = normalize(way.astype(np.float32), "l1")
+    mean = averaging(way)
     near = mean @ narrow
     return near + mean @ near if are_many else near
 

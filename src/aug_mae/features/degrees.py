@@ -2,8 +2,14 @@
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import one_hot
+
+
+def averaging(adjacency: sp.csr_array) -> sp.csr_array:
+    """The matrix whose product gives each node its neighbours' mean, or zero if it has none."""
+    return normalize(adjacency.astype(np.float32), "l1")
 
 
 def degree_profile(adjacency: sp.csr_array) -> np.ndarray:

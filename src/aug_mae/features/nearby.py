@@ -6,11 +6,11 @@ on just that rest, such as the mean age of a person's friends.
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import row_blocks, sample_rows, take_columns
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
+from aug_mae.features.degrees import averaging
 from aug_mae.memory import new_table
 
 _WIDTH_OF_FEW, _WIDTH_OF_MANY, _FITTED_ROWS = 32, 16, 20_000
@@ -18,12 +18,13 @@ _WIDTH_OF_FEW, _WIDTH_OF_MANY, _FITTED_ROWS = 32, 16, 20_000
 
 def fit(adjacency: sp.csr_array, features: np.ndarray, is_fact: np.ndarray) -> Condenser | None:
     """For the columns `is_fact`, unless they are principal components, which the hops do keep."""
-    rows = sample_rows(len(features), _FITTED_ROWS)
-    facts = take_columns(features[rows], is_fact)
-    if not is_fact.any() or (is_fact.sum() <= FEW_COLUMNS and (relative_sizes(facts) < 1).any()):
+    if not is_fact.any():
         return None
-    width = _WIDTH_OF_FEW if is_fact.sum() <= FEW_COLUMNS else _WIDTH_OF_MANY
-    fitted = Condenser.fit(_averaging(adjacency[rows]) @ features, width, 0, is_fact)
+    rows, are_few = sample_rows(len(features), _FITTED_ROWS), is_fact.sum() <= FEW_COLUMNS
+    if are_few and (relative_sizes(take_columns(features[rows], is_fact)) < 1).any():
+        return None
+    width = _WIDTH_OF_FEW if are_few else _WIDTH_OF_MANY
+    fitted = Condenser.fit(averaging(adjacency[rows]) @ features, width, 0, is_fact)
     return fitted.times((width_of(fitted) / len(is_fact)) ** 0.5)  # Each as loud as a feature.
 
 
@@ -31,9 +32,5 @@ def means(adjacency: sp.csr_array, features: np.ndarray, fitted: Condenser) -> n
     narrow = fitted(features)
     out = new_table(*narrow.shape)
     for rows in row_blocks(*out.shape):
-        out[rows] = _averaging(adjacency[rows]) @ narrow
+        out[rows] = averaging(adjacency[rows]) @ narrow
     return out
-
-
-def _averaging(adjacency: sp.csr_array) -> sp.csr_array:
-    return normalize(adjacency.astype(np.float32), "l1")

@@ -2,12 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import side_by_side
 from aug_mae.features.blocks import outgoing_means
 from aug_mae.features.condensing import Condenser
-from aug_mae.features.degrees import degree_profile
+from aug_mae.features.degrees import averaging, degree_profile
 
 # Each part's largest width, and its deviation where the features' is 1.
 _WIDTHS = {"degrees": 6, "features": 32, "edges": 16}
@@ -33,5 +32,5 @@ def describe(
     }
     blocks = {name: condense(parts[name]) * _SHARES[name] for name, condense in fitted.items()}
     if "features" in blocks:  # Averaged only now that they are narrow.
-        blocks["features"] = normalize(reverse, "l1") @ blocks["features"]
+        blocks["features"] = averaging(reverse) @ blocks["features"]
     return side_by_side(list(blocks.values())), fitted
