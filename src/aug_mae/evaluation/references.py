@@ -1,6 +1,6 @@
 """What a few lines of SciPy give with no training. Our embeddings are worth having if they win."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,8 @@ _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
 _SINGULAR_NODES = 10**6  # Its tables are all in memory.
 
 Named = Iterator[tuple[str, Matrix]]
+Step = Callable[[np.ndarray], np.ndarray]
+Blocks = Callable[[], Iterable[np.ndarray]]  # Each call goes through the columns anew.
 
 
 def node_references(
@@ -32,7 +34,48 @@ def node_references(
 
     Each of the `groups` of features is also tried alone, since one may drown another.
     """
-    reverse = adjacency.T.tocsr() if _is_directed(adjacency) else None
+    reverse = _reverse_of(adjacency)
+    yield from _of_structure(adjacency, reverse, rows, edge_attr)
+    if features is None:
+        return
+    steps = _steps(adjacency, reverse, rows)
+    parts = {"": None, **{f"-{name}": columns for name, columns in (groups or {}).items()}}
+    for suffix, columns in parts.items():
+        own, near, far, propagated, *targets = _after(
+            steps, _blocks(take_columns(features, columns))
+        )
+        yield f"features{suffix}", own
+        yield f"propagated{suffix}", propagated
+        yield f"hops{suffix}", np.hstack([own, near, far, *targets])
+
+
+def relation_references(
+    features: Matrix | None, relations: list[sp.csr_array], rows: np.ndarray
+) -> Named:
+    """Those of each relation alone, and the features beside every relation's mean of them."""
+    blocks, means = None if features is None or not relations else _blocks(features), []
+    for number, relation in enumerate(relations, start=1):
+        suffix, reverse = f"-relation{number}", _reverse_of(relation)
+        yield from ((name + suffix, z) for name, z in _of_structure(relation, reverse, rows))
+        if blocks is not None:
+            own, near, far, propagated, *targets = _after(_steps(relation, reverse, rows), blocks)
+            yield f"propagated{suffix}", propagated
+            yield f"hops{suffix}", np.hstack([own, near, far, *targets])
+            means.append(near)
+    if means:
+        yield "hops-relations", np.hstack([own, *means])
+
+
+def _reverse_of(adjacency: sp.csr_array) -> sp.csr_array | None:
+    return None if spectral.is_symmetric(adjacency) else adjacency.T.tocsr()
+
+
+def _of_structure(
+    adjacency: sp.csr_array,
+    reverse: sp.csr_array | None,
+    rows: np.ndarray,
+    edge_attr: np.ndarray | None = None,
+) -> Named:
     ways = [adjacency] if reverse is None else [adjacency, reverse]
     yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in ways])
     if edge_attr is not None:
@@ -50,47 +93,25 @@ def node_references(
     del matrix, vectors
     if adjacency.shape[0] <= _SINGULAR_NODES:
         yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
-    if features is None:
-        return
 
+
+def _steps(adjacency: sp.csr_array, reverse: sp.csr_array | None, rows: np.ndarray) -> list[Step]:
+    """A node's own row, its means over one and two hops, GCN's two steps, and its targets' mean."""
     mean = averaging(adjacency)
     looped = adjacency.astype(np.float32) + sp.eye_array(adjacency.shape[0], dtype=np.float32)
     root = sp.diags_array(looped.sum(1) ** -0.5)
     symmetric = (root @ looped @ root).tocsr()
-    steps: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-        "own": lambda x: x[rows],
-        "near": lambda x: mean[rows] @ x,
-        "far": lambda x: mean[rows] @ (mean @ x),
-        "propagated": lambda x: symmetric[rows] @ (symmetric @ x),
-    }
-    if reverse is not None:
-        target_mean = averaging(reverse[rows])
-        steps["targets"] = lambda x: target_mean @ x
-    parts = {"": None, **{f"-{name}": columns for name, columns in (groups or {}).items()}}
-    for suffix, columns in parts.items():
-        part = take_columns(features, columns)
-        blocks = [[step(x) for step in steps.values()] for x in _feature_blocks(part)]
-        own, near, far, propagated, *targets = map(np.hstack, zip(*blocks, strict=True))
-        yield f"features{suffix}", own
-        yield f"propagated{suffix}", propagated
-        yield f"hops{suffix}", np.hstack([own, near, far, *targets])
+    steps: list[Step] = [
+        lambda x: x[rows],
+        lambda x: mean[rows] @ x,
+        lambda x: mean[rows] @ (mean @ x),
+        lambda x: symmetric[rows] @ (symmetric @ x),
+    ]
+    return steps if reverse is None else [*steps, averaging(reverse[rows]).dot]
 
 
-def relation_references(
-    features: Matrix | None, relations: list[sp.csr_array], rows: np.ndarray
-) -> Named:
-    """Those of each relation alone, and the features beside every relation's mean of them."""
-    own, means = [], []
-    for number, relation in enumerate(relations, start=1):
-        for name, matrix in node_references(features, relation, rows):
-            if name == "features":
-                own = [matrix]
-                continue
-            yield f"{name}-relation{number}", matrix
-            if name == "hops":
-                means.append(np.hsplit(matrix, matrix.shape[1] // own[0].shape[1])[1].copy())
-    if means:
-        yield "hops-relations", np.hstack(own + means)
+def _after(steps: list[Step], blocks: Blocks) -> Iterator[np.ndarray]:
+    return map(np.hstack, zip(*([step(x) for step in steps] for x in blocks()), strict=True))
 
 
 def _singular_vectors(adjacency: sp.csr_array, rows: np.ndarray, is_directed: bool) -> np.ndarray:
@@ -102,24 +123,18 @@ def _singular_vectors(adjacency: sp.csr_array, rows: np.ndarray, is_directed: bo
     return normalize(np.hstack([targets[rows], *[sources.T[rows]] * is_directed]))
 
 
-def _is_directed(adjacency: sp.csr_array) -> bool:
-    """By one product with random numbers, since a transposed copy would take memory."""
-    probe = np.random.default_rng(0).random(adjacency.shape[0], np.float32)
-    return not np.allclose(adjacency @ probe, probe @ adjacency, rtol=1e-3)
-
-
-def _feature_blocks(features: Matrix) -> Iterator[np.ndarray]:
+def _blocks(features: Matrix) -> Blocks:
     """Scaled columns if they are few, else main directions. Counts get unit length first."""
     if features.shape[1] <= FEW_COLUMNS:
         standardised = StandardScaler().fit_transform(as_dense(features))
-        yield (standardised * relative_sizes(features)).astype(np.float32)
-        return
+        scaled = (standardised * relative_sizes(features)).astype(np.float32)
+        return lambda: [scaled]
     sample = sample_rows(features.shape[0], _FITTED_ROWS)
     rows = features if are_measurements(features[sample]) else normalize(features)
     fitted = rows[sample]
     directions = randomized_svd(fitted, min(DIRECTIONS, *fitted.shape), random_state=0)[2]
-    for start in range(0, len(directions), _BLOCK_COLUMNS):
-        yield (rows @ directions[start : start + _BLOCK_COLUMNS].T).astype(np.float32)
+    parts = np.split(directions, range(_BLOCK_COLUMNS, len(directions), _BLOCK_COLUMNS))
+    return lambda: ((rows @ part.T).astype(np.float32) for part in parts)
 
 
 def collection_references(
@@ -149,8 +164,8 @@ def collection_references(
         yield "summaries", continuous.summaries(numbers, adjacency, offsets[:-1])[rows]
         discrete = or_degrees(continuous.without(features, is_continuous))
         starts["-discrete"] = discrete, adjacency, edge_attr
-    if _is_directed(adjacency):
-        others = {"-reversed": adjacency.T.tocsr(), "-undirected": spectral.symmetric(adjacency)}
+    if (reverse := _reverse_of(adjacency)) is not None:
+        others = {"-reversed": reverse, "-undirected": spectral.symmetric(adjacency)}
         starts |= {name: (or_degrees(given, way), way, None) for name, way in others.items()}
     for suffix, (start, way, attributes) in starts.items():
         found = patterns.node_patterns(start, way, PATTERN_ROUNDS, attributes)

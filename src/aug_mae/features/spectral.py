@@ -25,11 +25,15 @@ def regularised(adjacency: sp.csr_array) -> sp.csr_array:
     return matrix
 
 
-def symmetric(adjacency: sp.csr_array) -> sp.csr_array:
-    """With each edge both ways. Two products show whether it is so, far sooner than a transpose."""
+def is_symmetric(adjacency: sp.csr_array) -> bool:
+    """By two products with random numbers, which take far less time and memory than a transpose."""
     probe = np.random.default_rng(0).random(adjacency.shape[0])
-    is_symmetric = np.allclose(adjacency @ probe, probe @ adjacency, rtol=1e-9, atol=0)
-    return adjacency if is_symmetric else adjacency.maximum(adjacency.T).tocsr()
+    return np.allclose(adjacency @ probe, probe @ adjacency, rtol=1e-9, atol=0)
+
+
+def symmetric(adjacency: sp.csr_array) -> sp.csr_array:
+    """With each edge both ways."""
+    return adjacency if is_symmetric(adjacency) else adjacency.maximum(adjacency.T).tocsr()
 
 
 def leading_eigenvectors(matrix: sp.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
