@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 
 from aug_mae import GraphEmbedder
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import nearby, sides
+from aug_mae.features import degrees, nearby, sides
 from aug_mae.features.condensing import width_of
 from aug_mae.features.encoding import encode
 from aug_mae.features.objects import from_object
@@ -49,7 +49,7 @@ def mean_around(edges, values):
 def test_the_means_are_those_of_a_groupby(seed):
     edges, x = random_edges(seed), np.random.default_rng(seed).normal(size=(NODES, 3)).astype("f4")
     adjacency = adjacency_of(edges)
-    found = nearby.means(adjacency, x, nearby.fit(adjacency, x, np.ones(3, bool)))
+    found = degrees.neighbour_means(adjacency, nearby.fit(adjacency, x, np.ones(3, bool))(x))
     for column, values in enumerate(x.T):
         expected = mean_around(edges, pd.Series(values, name="age"))
         assert np.corrcoef(found[:, column], expected)[0, 1] > 0.99999

@@ -9,7 +9,7 @@ from aug_mae.arrays import side_by_side
 from aug_mae.features import coherence, spectral
 from aug_mae.features.anchors import Placement
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
-from aug_mae.features.degrees import averaging
+from aug_mae.features.degrees import neighbour_means
 from aug_mae.features.weighing import ALIKE
 
 WIDTH_ALONE, WIDTH_BESIDE_FEATURES, _FEWEST_POSITIONS = 96, 64, 4
@@ -68,9 +68,8 @@ def describe(
 
 def _means(way: sp.csr_array, narrow: np.ndarray, are_many: bool) -> np.ndarray:
     """Many columns are a sample, which a second step makes less noisy. Few are facts."""
-    mean = averaging(way)
-    near = mean @ narrow
-    return near + mean @ near if are_many else near
+    near = neighbour_means(way, narrow)
+    return near + neighbour_means(way, near) if are_many else near
 
 
 def _fit_means(state: Description, ways: list[sp.csr_array], features: np.ndarray) -> Description:

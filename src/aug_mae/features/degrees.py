@@ -4,12 +4,21 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import one_hot
+from aug_mae.arrays import one_hot, row_blocks
+from aug_mae.memory import new_table
 
 
 def averaging(adjacency: sp.csr_array) -> sp.csr_array:
     """The matrix whose product gives each node its neighbours' mean, or zero if it has none."""
     return normalize(adjacency.astype(np.float32), "l1")
+
+
+def neighbour_means(adjacency: sp.csr_array, values: np.ndarray) -> np.ndarray:
+    """The product with `averaging`, in a table that lies on disk if it is large."""
+    out = new_table(*values.shape)
+    for rows in row_blocks(*out.shape):
+        out[rows] = averaging(adjacency[rows]) @ values
+    return out
 
 
 def degree_profile(adjacency: sp.csr_array) -> np.ndarray:

@@ -7,11 +7,10 @@ on just that rest, such as the mean age of a person's friends.
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.arrays import row_blocks, sample_rows, take_columns
+from aug_mae.arrays import sample_rows, take_columns
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
 from aug_mae.features.degrees import averaging
-from aug_mae.memory import new_table
 
 _WIDTH_OF_FEW, _WIDTH_OF_MANY, _FITTED_ROWS = 32, 16, 20_000
 
@@ -26,11 +25,3 @@ def fit(adjacency: sp.csr_array, features: np.ndarray, is_fact: np.ndarray) -> C
     width = _WIDTH_OF_FEW if are_few else _WIDTH_OF_MANY
     fitted = Condenser.fit(averaging(adjacency[rows]) @ features, width, 0, is_fact)
     return fitted.times((width_of(fitted) / len(is_fact)) ** 0.5)  # Each as loud as a feature.
-
-
-def means(adjacency: sp.csr_array, features: np.ndarray, fitted: Condenser) -> np.ndarray:
-    narrow = fitted(features)
-    out = new_table(*narrow.shape)
-    for rows in row_blocks(*out.shape):
-        out[rows] = averaging(adjacency[rows]) @ narrow
-    return out

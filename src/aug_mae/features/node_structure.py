@@ -8,7 +8,7 @@ import numpy as np
 from aug_mae.features import by_relation, fingerprints, nearby, outgoing, sides, spectral
 from aug_mae.features.anchors import Anchors, Placement
 from aug_mae.features.condensing import Condenser, width_of
-from aug_mae.features.degrees import degree_profile
+from aug_mae.features.degrees import degree_profile, neighbour_means
 from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def _add_surroundings(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None) -
         if blocks.is_new:
             state = replace(state, nearby=nearby.fit(adjacency, given, _facts(inputs, state)))
         if state.nearby is not None:
-            blocks.rows.append(nearby.means(adjacency, given, state.nearby))
+            blocks.rows.append(neighbour_means(adjacency, state.nearby(given)))
     blocks.state = state
 
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from aug_mae.arrays import side_by_side
 from aug_mae.features.blocks import outgoing_means
 from aug_mae.features.condensing import Condenser
-from aug_mae.features.degrees import averaging, degree_profile
+from aug_mae.features.degrees import degree_profile, neighbour_means
 
 # Each part's largest width, and its deviation where the features' is 1.
 _WIDTHS = {"degrees": 6, "features": 32, "edges": 16}
@@ -32,5 +32,5 @@ def describe(
     }
     blocks = {name: condense(parts[name]) * _SHARES[name] for name, condense in fitted.items()}
     if "features" in blocks:  # Averaged only now that they are narrow.
-        blocks["features"] = averaging(reverse) @ blocks["features"]
+        blocks["features"] = neighbour_means(reverse, blocks["features"])
     return side_by_side(list(blocks.values())), fitted
