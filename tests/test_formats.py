@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import uuid
@@ -75,6 +76,7 @@ def test_the_right_graph(name, options, nodes, edges):
         ("exponent-ids.csv", {}, "'1E\\+00', '1' may be one node"),
         ("names-in-attribute.graphml", {"id": "nosuch"}, "no column 'nosuch'"),
         ("path-edges.csv", {"sep": "ab"}, "`sep` must be one"),
+        ("path-edges.csv", {"sep": r"\s+"}, "`sep` must be one"),
         ("path-edges.csv", {"encoding": "rot13"}, "`encoding` 'rot13' is unknown"),
     ],
 )
@@ -221,6 +223,25 @@ def test_a_workbook_gives_its_sheets_by_name():
 def test_the_separator_and_the_encoding_can_be_told():
     text = "от:до\nЮля:Яков\n".encode("cp1251")
     assert edge_set(load(text, sep=":", encoding="cp1251", header=True)) == {"Юля>Яков"}
+
+
+@pytest.mark.parametrize("sep", ["::", "||", "<SEP>", "~|~"])
+def test_a_separator_may_have_several_signs(sep):
+    text = f'source{sep}target\nann{sep}"b{sep}o"\nann{sep}S:E|P\n'
+    assert edge_set(load(text, sep=sep)) == {f"ann>b{sep}o", "S:E|P>ann"}
+    with pytest.raises(AugMAEError, match="a row of 3 cells.*line 4: 'a" + re.escape(sep)):
+        load(text + sep.join("abc") + "\n", sep=sep)
+
+
+def test_double_colons_are_found_between_numbered_rows_and_not_within_ids():
+    ratings, films = "1::2::5::978300760\n2::3::3::978302109\n", "1::Heat (1995)::Crime|Action\n"
+    films += "2::Net, The (1995)::Action\n3::Big (1988)::Comedy|Action|Crime\n"
+    graph = load(ratings, films, "ratings.dat", weight=2)
+    as_tabs = (text.replace("::", "\t") for text in (ratings, films))
+    assert_same(graph, load(*as_tabs, weight=2))
+    assert edge_set(graph) == {"1>2", "2>3"}
+    for sep in ", \t":
+        assert edge_set(load(f"2001::1{sep}2001::2\n", header=False)) == {"2001::1>2001::2"}
 
 
 # GraphML

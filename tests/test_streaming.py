@@ -102,6 +102,7 @@ NOTES = ["plain", "two\nlines", 'say "hi", twice', "three\n\nlines,"] * 75
 TEXTS = {
     "commas": as_csv().encode(),
     "tabs and no header": as_csv(sep="\t", header=False).encode(),
+    "two colons": as_csv(edges(), sep=":", header=False).replace(":", "::").encode(),
     "spaces": with_late_lines("# more", "n1   n2\t0.5 1  # by hand", sep=" ").encode(),
     "gzip": gzip.compress(as_csv().encode(), mtime=0),
     "Excel": ("sep=;\n" + as_csv(sep=";", decimal=",")).replace("\n", "\r\n").encode("utf-8-sig"),

@@ -42,7 +42,7 @@ def build_parser() -> CommandParser:
     )
     add("--header", action=either_way, help="whether the edge list has one, if asked")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if asked")
-    add("--sep", metavar="S", help="the cells' separator: a character, tab or space")
+    add("--sep", metavar="S", help="the cells' separator: such as ';', '::', tab or space")
     add("--encoding", metavar="E", help="the text's encoding, such as cp1251")
     add("--shape", choices=["edges", "matrix", "adjlist", "sif"], help="what the rows are")
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 SPACES = " "
 MAX_COLUMNS = 50_000
 _DELIMITERS = "\t;,|"  # Among equals the first wins: `1;2;0,5` has a decimal comma.
+_STAND_IN = "\x1f"  # For a separator of several characters, since the parsers take one.
 _SAMPLED_LINES = 200
 _COMMENT = r"#+(\s.*)?|%+(\s.*)?"
 # What database shells and Markdown draw around a table.
@@ -121,15 +122,21 @@ def _sample(text: bytes) -> str:
     return b"\n".join(start.split(b"\n", _SAMPLED_LINES)[:-1] or [start]).decode(errors="ignore")
 
 
+def _one_character(delimiter: str) -> str:
+    return delimiter if len(delimiter) == 1 else _STAND_IN
+
+
 def _split(sample: str, delimiter: str) -> list[tuple[list[str], int]]:
     """Each row's cells, and the number of lines before it."""
     if delimiter == SPACES:
         sample = re.sub(r"[ \t]+", " ", re.sub(r"(?m)^[ \t]+|[ \t]+$|[ \t]#[ \t].*", "", sample))
-    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+    mark = _one_character(delimiter)
+    sample = sample.replace(delimiter, mark)
+    reader = csv.reader(io.StringIO(sample), delimiter=mark, skipinitialspace=True)
     rows, lines = [], 0
     try:
         for row in reader:
-            rows.append(([cell.strip() for cell in row], lines))
+            rows.append(([cell.replace(mark, delimiter).strip() for cell in row], lines))
             lines = reader.line_num
     except csv.Error:  # A cell beyond the module's limit ends the sample.
         pass
@@ -154,6 +161,8 @@ def _choose_delimiter(sample: str, origin: str) -> str:
         return share if width > 1 else 0
 
     best = max(_DELIMITERS, key=fit)
+    if fit(best) < 0.9 and fit(SPACES) < 1 and _has_double_colons(sample):
+        return "::"
     # `1 2 0,5` has a decimal comma, where `1,5` and `Ann Lee,Bo` have a separator.
     numbers_apart = re.sub(r"(?<=[ \t])-?\d+,\d+(?=\s|$)", "", sample)
     has_other = re.search(r"(?m)^[^#\n]*[,;|]", numbers_apart)
@@ -162,6 +171,11 @@ def _choose_delimiter(sample: str, origin: str) -> str:
     if fit(best) > 0:
         return best
     return SPACES if fit(SPACES) > 0 and ".csv" not in origin.lower() else ","
+
+
+def _has_double_colons(sample: str) -> bool:
+    """As in MovieLens' files. In `std::map` or `Gene::7157`, they are part of an id."""
+    return all(re.match(r"\d+::.+::", line) for line in sample.strip().split("\n"))
 
 
 def _tidy_spaces(text: bytes, origin: str) -> tuple[bytes, list[str]]:
@@ -185,35 +199,36 @@ def _tidy_spaces(text: bytes, origin: str) -> tuple[bytes, list[str]]:
 def _parse(
     body: bytes, delimiter: str, width: int, origin: str, whole: bytes, lines_before: int = 0
 ) -> list[Column]:
-    misfits = []
+    misfits, mark = [], _one_character(delimiter)
 
     def on_misfit(row: pyarrow.csv.InvalidRow) -> str:
         text = row.text.strip()
         is_comment = text.startswith("#") or re.fullmatch(_COMMENT, text)
-        if "\n" not in text and (is_comment or not text.strip(f'{delimiter} "')):
+        if "\n" not in text and (is_comment or not text.strip(f'{mark} "')):
             return "skip"
         misfits.append(row)
         return "error"
 
+    body = body if mark == delimiter else body.replace(delimiter.encode(), mark.encode())
     names, has_quotes = [str(i) for i in range(width)], b'"' in body
     try:
         table = pa.csv.read_csv(
             pa.BufferReader(body),
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
             pa.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=has_quotes, invalid_row_handler=on_misfit
+                delimiter=mark, newlines_in_values=has_quotes, invalid_row_handler=on_misfit
             ),
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
         if not misfits:
             raise InputError(f"Cannot read {origin}: {first_line(error)}.") from error
-        row = misfits[0]
-        line = (b"\n" + whole).partition(f"\n{row.text}\n".encode())[0].count(b"\n") + 1
+        row, text = misfits[0], misfits[0].text.replace(mark, delimiter)
+        line = (b"\n" + whole).partition(f"\n{text}\n".encode())[0].count(b"\n") + 1
         line += lines_before
         raise InputError(
             f"{origin} has a row of {row.actual_columns} cells where the others have {width}, near "
-            f"line {line}: {row.text[:60]!r}. Mend or delete it, and put cells that hold "
+            f"line {line}: {text[:60]!r}. Mend or delete it, and put cells that hold "
             f"{delimiter!r} or a quote in double quotes. If each row lists a node and its "
             "neighbours, add `shape='adjlist'`."
         ) from error
@@ -225,6 +240,8 @@ def _parse(
             raise InputError(f"{origin} has a quote that never closes, at {last[:30]!r}. Close it.")
         # Arrow takes a quote after a space as part of the text.
         columns = [pc.replace_substring_regex(c, r'^\s+"(.*)"\s*$', r"\1") for c in columns]
+    if has_quotes and mark != delimiter:
+        columns = [pc.replace_substring(column, mark, delimiter) for column in columns]
     return [pc.utf8_trim_whitespace(column) for column in columns]
 
 

@@ -1,6 +1,7 @@
 """The options that say how a user's files are written."""
 
 import codecs
+import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,6 +13,8 @@ Shape = Literal["edges", "matrix", "adjlist", "sif"]
 
 LEARNED = ("marks", "units", "orders")  # What reading fills in, and no user gives.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+# No quote or line break. Several characters are neither a word nor a pattern, such as `\s+`.
+_SEPARATOR = r'(?a)(?!\w\w+$|.+\\|\\.)[^"\r\n\x80-\U0010ffff]+'
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,11 @@ class Reading:
     def __post_init__(self) -> None:
         require_choice("`decimal`", self.decimal or ".", Decimal)
         require_choice("`shape`", self.shape or "edges", Shape)
-        mark = self.delimiter
-        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-            raise InputError(f"`sep` must be one ASCII character, tab or space, got {self.sep!r}")
+        if self.delimiter is not None and not re.fullmatch(_SEPARATOR, self.delimiter):
+            raise InputError(
+                "`sep` must be one ASCII character, tab, space, or several signs such as '::', "
+                f"got {self.sep!r}"
+            )
         try:
             codecs.encode("", self.encoding or "utf-8").hex()
         except (LookupError, TypeError, AttributeError) as error:
