@@ -75,6 +75,13 @@ def test_tags_get_a_column_each_in_any_export(printer):
         np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
 
 
+def test_hashtags_are_tags():
+    table = reader(genres=[" ".join(f"#{tag}" for tag in own) for own in 2 * TAGS])
+    (found,) = ColumnSchema.fit(table)(table)
+    expected = normalize(MultiLabelBinarizer().fit_transform(2 * TAGS))
+    np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("form", ["printed", "numbers", "categories"])
 def test_lists_of_ids_are_tags(form):
     lists = [[1, 20], [20], [3, 1], [], [20, 3, 1], [20, 1]]

@@ -20,6 +20,7 @@ _RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = re.compile(rf"[\w{_INDIC}]{{2,}}|{_LONE_CHARACTER}")
 _PLAIN_WORD = re.compile(rf"\w\w+|{_LONE_CHARACTER}")
 _SEPARATORS = "|;,\n\u3001\uff0c"
+_HASHTAGS = re.compile(r"#\w+( +#\w+)*")
 _WRAPPED = re.compile(
     r"""(?s)\{(.*)\}|(?:c?\((?=["'\d])|frozenset\(\{)(.*?)\}?\)|(?:set|frozenset|character)?\(0?\)"""
 )
@@ -89,7 +90,7 @@ class Tags:
         """None unless the parts of the cells repeat, in many combinations."""
         cells = list(map(_unwrapped, cells))
         distinct = set(filter(None, cells))
-        for separator in _SEPARATORS:
+        for separator in " " if all(map(_HASHTAGS.fullmatch, distinct)) else _SEPARATORS:
             if sum(separator in cell for cell in distinct) < max(1, len(distinct) / 10):
                 continue
             in_distinct = Counter(tag for cell in distinct for tag in _tags(cell, separator))
