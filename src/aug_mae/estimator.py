@@ -72,6 +72,8 @@ class GraphEmbedder(BaseEstimator):
         type: The nodes' column of kinds.
         edge_features: Columns or attributes of the edges, such as a relation or `edge_type`.
         text: Columns of the nodes to read as text, though they look like names.
+        same_nodes: In a collection, an id names the same node in every graph, so describe who is
+            in each and who is linked. In PyG's graphs and in matrices, a node's id is its place.
 
     Attributes:
         ids_: For each row of the fitted graph's embeddings, whose it is.
@@ -106,6 +108,7 @@ class GraphEmbedder(BaseEstimator):
         type: ColumnName | None = None,
         edge_features: Sequence[ColumnName] = (),
         text: Sequence[ColumnName] = (),
+        same_nodes: bool = False,
     ) -> None:
         self.dim = dim
         self.epochs = epochs
@@ -127,6 +130,7 @@ class GraphEmbedder(BaseEstimator):
         self.type = type
         self.edge_features = edge_features
         self.text = text
+        self.same_nodes = same_nodes
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Train on `graph`. `y` is there for scikit-learn's pipelines, and is never read."""
@@ -215,6 +219,7 @@ class GraphEmbedder(BaseEstimator):
         params = saved[KEY].get("estimator") or {
             "dim": model.out_features,
             "directed": schema.directed,
+            "same_nodes": schema.identities is not None,
             "weight": schema.weight_unit is not None or None,
             "random_state": data["seed"],
             "bipartite": schema.is_bipartite or None,
@@ -251,6 +256,7 @@ class GraphEmbedder(BaseEstimator):
                 schema,
                 directed=bool(self.directed),
                 structure=self.structure,
+                same_nodes=bool(self.same_nodes),
                 enrich=options.pop("enrich"),
             )
             data = MemoryDataModule(encoded, schema, **options | {"mode": self.mode, "seed": seed})

@@ -22,7 +22,7 @@ _FILES = ("edges", "nodes", "features")
 _READING = (
     *(*_FILES, "source", "target", "weight", "id", "label", "split", "graph_id", "ignore"),
     *("directed", "structure", "header", "decimal", "sep", "encoding", "shape", "seed", "mode"),
-    *("bipartite", "type", "edge_features", "text", "task"),
+    *("bipartite", "type", "edge_features", "text", "task", "same_nodes"),
 )
 _ANSWERS = ("predictions", "similar", "links")
 _TRAINING = ("epochs", "dim", "run_dir", "config", "warm_start", "mode")
@@ -62,6 +62,7 @@ def build_parser() -> CommandParser:
     add("--label", metavar="COL", help="labels to score the embeddings with; never a feature")
     add("--split", metavar="COL", help="train, val or test (default: stratified 10/10/80)")
     add("--graph_id", metavar="COL", help="divides the rows into graphs, and embeds each graph")
+    add("--same_nodes", action="store_true", default=None, help="they share nodes, known by id")
     add("--ignore", metavar="COL", nargs="+", action="extend", help="columns to leave out")
     add("--text", metavar="COL", nargs="+", action="extend", help="names to read as text")
     add("--edge_features", metavar="COL", nargs="+", action="extend", help="edge attributes")
@@ -211,7 +212,8 @@ def _restore(
         ) from error
     seed = {} if options.seed is None else {"seed": options.seed}
     data.load_state_dict(saved[KEY]["data"] | seed)
-    if data.schema and (option := data.schema.overruled(data.directed, data.structure)):
+    asked = data.directed, data.structure, data.same_nodes
+    if data.schema and (option := data.schema.overruled(*asked)):
         raise InputError(f"{options.checkpoint} was trained without {option}. Leave it out.")
     data.mode = "auto"  # The new graph may be of another size.
     data.require_room_for(model.out_features)

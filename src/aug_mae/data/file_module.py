@@ -57,6 +57,8 @@ class FileDataModule(BaseDataModule):
         edge_features: Columns of the edge list for the encoder to read.
         text: Columns of the node table to read as text, though they look like names.
         task: Whether the label is a class or a number, where that is told wrongly.
+        same_nodes: In a collection, an id names the same node in every graph, so describe who is
+            in each and who is linked.
     """
 
     def __init__(
@@ -86,6 +88,7 @@ class FileDataModule(BaseDataModule):
         edge_features: list[ColumnName] | None = None,
         text: list[ColumnName] | None = None,
         task: Task | None = None,
+        same_nodes: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -99,6 +102,7 @@ class FileDataModule(BaseDataModule):
         self.nodes = self.node_files[0] if len(self.node_files) == 1 else self.node_files or None
         self.header, self.decimal = header, decimal
         self.directed, self.structure, self.enrich = directed, structure, enrich
+        self.same_nodes = same_nodes
 
     def load(self) -> Graph:
         return self._encode(self._read())
@@ -109,8 +113,15 @@ class FileDataModule(BaseDataModule):
         return read_graph(*files, self.roles, self.reading, directed)
 
     def _encode(self, raw: RawGraph) -> Graph:
-        options = {"directed": self.directed, "structure": self.structure, "enrich": self.enrich}
-        graph, self.schema = encode(raw, self.schema, seed=self.seed, **options)  # type: ignore[arg-type]
+        graph, self.schema = encode(
+            raw,
+            self.schema,
+            directed=self.directed,
+            structure=self.structure,
+            same_nodes=self.same_nodes,
+            enrich=self.enrich,
+            seed=self.seed,
+        )
         return graph
 
     def load_with_edges_held_out(self) -> tuple[Graph, HeldOutLinks]:

@@ -11,10 +11,11 @@ from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_
 from aug_mae.features import continuous, patterns, spectral
 from aug_mae.features.blocks import incident_means, outgoing_means
 from aug_mae.features.components import relative_sizes
-from aug_mae.features.condensing import FEW_COLUMNS, are_measurements
+from aug_mae.features.condensing import FEW_COLUMNS, Condenser, are_measurements
 from aug_mae.features.degrees import averaging, degree_profile
 
 DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
+IDENTITY_DIRECTIONS = 64
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
 _SINGULAR_NODES = 10**6  # Its tables are all in memory.
 
@@ -174,3 +175,10 @@ def collection_references(
             counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]
             yield f"wl{depth}{suffix}", counts
             yield f"wl{depth}{suffix}-log", counts.log1p()
+
+
+def identity_references(tables: dict[str, sp.csr_array], rows: np.ndarray) -> Named:
+    """Each table of who and what is in the graphs, as it is and by its main directions."""
+    for name, table in tables.items():
+        yield name, table[rows]
+        yield f"{name}-svd", Condenser.fit(table, IDENTITY_DIRECTIONS)(table[rows])

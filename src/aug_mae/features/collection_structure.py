@@ -15,10 +15,11 @@ from aug_mae.features.spectral import symmetric
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS, PATTERN_EMPHASIS = 76, 2, 20_000, 0.0
 SUMMARY_WIDTH, EDGE_WIDTH = 24, 12  # They take their room from the patterns.
+FEWEST_PATTERNS = 8  # Where graphs share their nodes, who is in them takes the rest.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 # Each block's deviation, where the features' is 1.
 SIZE_SHARE, RING_SHARE, PROFILE_SHARE = 1.0, 0.5, 0.7
-SUMMARY_SHARE, EDGE_SHARE, PATTERN_SHARE = 1.0, 1.0, 1.0
+SUMMARY_SHARE, EDGE_SHARE, PATTERN_SHARE, IDENTITY_SHARE = 1.0, 1.0, 1.0, 4.0
 
 
 def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
@@ -49,6 +50,9 @@ def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
     _add_edge_summaries(blocks, inputs, offsets)
     state = blocks.state
     width = PATTERN_WIDTH - width_of(state.summaries, state.reverse_profiles, state.edge_summaries)
+    if inputs.identities is not None:
+        blocks.add("identities", inputs.identities, IDENTITY_SHARE, width - FEWEST_PATTERNS, 0)
+        width -= width_of(blocks.state.identities)
     blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
     sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
     scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4

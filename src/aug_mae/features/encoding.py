@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import default_inputs, edge_weights, fingerprints, node_structure
+from aug_mae.features import default_inputs, edge_weights, fingerprints, identities, node_structure
 from aug_mae.features.blocks import incident_means, joined, kind_blocks
 from aug_mae.features.by_relation import WIDTH_ALONE
 from aug_mae.features.edges import adjacency_under, encode_edges
@@ -33,13 +33,16 @@ def encode(
     *,
     directed: bool = False,
     structure: bool | None = None,
+    same_nodes: bool = False,
     enrich: bool = False,
     seed: int = 0,
 ) -> tuple[Graph, Schema]:
     """The graph under `schema`. If that is None, under a new one that follows the options."""
     is_new = schema is None
-    if schema is not None and (option := schema.overruled(directed, structure)):
+    if schema is not None and (option := schema.overruled(directed, structure, same_nodes)):
         log.warning("%s has no effect, since the stored model was trained otherwise.", option)
+    if is_new and same_nodes:
+        _require_described_collection(raw, enrich and structure is not False)
     schema = fit_schema(raw, directed) if schema is None else schema
     require_same_kind(schema, raw)
     adjacency, totals = adjacency_under(raw, schema), None
@@ -81,6 +84,11 @@ def encode(
             relations=relations,
             totals=totals,
         )
+        tables = None
+        if same_nodes if is_new else schema.identities is not None:
+            inputs, schema, tables = _with_identities(inputs, schema, raw.node_ids)
+        elif is_new and schema.is_collection and identities.seem_shared(raw):
+            log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
         features, schema = _enriched(inputs, schema, stored_sketch)
         if raw.labels is not None:  # For the cheap references.
             nothing = np.empty((raw.num_nodes, 0), np.float32)
@@ -88,6 +96,7 @@ def encode(
             extra["given_groups"] = inputs.groups or None
             extra["given_relations"] = relations or None
             extra["given_totals"] = totals
+            extra["given_identities"] = tables
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -108,6 +117,27 @@ def encode(
     )
     _describe(graph, raw, schema, sum(block.shape[1] for block in blocks))
     return graph, schema
+
+
+def _require_described_collection(raw: RawGraph, is_described: bool) -> None:
+    if raw.offsets is None:
+        raise InputError("`same_nodes=True` is for a collection. Add `graph_id`, or leave it out.")
+    if not is_described:
+        raise InputError(
+            "`same_nodes=True` adds to the structural features of the default recipe. Use that, "
+            "without `structure=False`."
+        )
+
+
+def _with_identities(
+    inputs: Inputs, schema: Schema, ids: np.ndarray
+) -> tuple[Inputs, Schema, dict[str, sp.csr_array]]:
+    assert inputs.offsets is not None
+    graphs = identities.NamedGraphs(
+        ids, inputs.offsets, inputs.adjacency, schema.directed, inputs.features, inputs.edge_attr
+    )
+    rows, fitted, tables = identities.describe(graphs, schema.identities)
+    return replace(inputs, identities=rows), replace(schema, identities=fitted), tables
 
 
 def _fit_structure(

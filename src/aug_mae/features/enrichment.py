@@ -37,6 +37,7 @@ class Enrichment:
         reverse_profiles: As `profiles`, against a collection's directed edges. The patterns are
             then counted without direction too.
         edge_summaries: For a collection's weights, and the attributes `is_continuous_on_edges`.
+        identities: For what `identities.describe` says of graphs that share their nodes.
     """
 
     features: Condenser | None = None
@@ -62,6 +63,7 @@ class Enrichment:
     reverse_profiles: Condenser | None = None
     edge_summaries: Condenser | None = None
     is_continuous_on_edges: np.ndarray | None = None
+    identities: Condenser | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -93,7 +95,7 @@ class Enrichment:
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = width_of(self.overview) if is_beside else 0
         bypassed += width_of(self.sizes, self.rings, self.profiles, self.summaries)
-        bypassed += width_of(self.reverse_profiles, self.edge_summaries)
+        bypassed += width_of(self.reverse_profiles, self.edge_summaries, self.identities)
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
@@ -118,6 +120,7 @@ class Inputs:
         groups: The columns of `features` in each group, if there are several.
         relations: The adjacency of each, if the edges fall into several.
         totals: Each node's whole weight, if the adjacency's weights are damped.
+        identities: A row for each graph, if they share their nodes.
     """
 
     features: Matrix | None
@@ -131,6 +134,7 @@ class Inputs:
     is_directed: bool = False
     relations: list[sp.csr_array] = field(default_factory=list)
     totals: np.ndarray | None = None
+    identities: np.ndarray | None = None
 
 
 @dataclass

@@ -49,6 +49,11 @@ def rounded_patterns(values: np.ndarray) -> np.ndarray:
     return found.view(np.int64)
 
 
+def pair_patterns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A number for each ordered pair of numbers."""
+    return _scramble(_scramble(first) + second.astype(np.uint64)).view(np.int64)
+
+
 def common_patterns(patterns: np.ndarray, graph_index: np.ndarray, limit: int) -> np.ndarray:
     """Those that are in the most graphs, and in two at least, in increasing order."""
     distinct = np.unique(patterns)
@@ -58,11 +63,16 @@ def common_patterns(patterns: np.ndarray, graph_index: np.ndarray, limit: int) -
 
 
 def pattern_counts(
-    patterns: np.ndarray, graph_index: np.ndarray, known: np.ndarray
+    patterns: np.ndarray,
+    graph_index: np.ndarray,
+    known: np.ndarray,
+    weights: np.ndarray | None = None,
+    num_graphs: int | None = None,
 ) -> sp.csr_array:
-    """How often each graph has each of the `known` patterns."""
+    """How often each graph has each of the `known` patterns, or with what sum of `weights`."""
     columns = np.searchsorted(known, patterns).clip(max=len(known) - 1)
     is_known = known[columns] == patterns
     rows = np.broadcast_to(graph_index, patterns.shape)[is_known]
     ends = rows.astype(np.int32), columns[is_known].astype(np.int32)
-    return sp.csr_array((np.ones(len(rows), np.float32), ends), (graph_index[-1] + 1, len(known)))
+    values = np.ones(len(rows), np.float32) if weights is None else weights[is_known].astype("f4")
+    return sp.csr_array((values, ends), (num_graphs or graph_index[-1] + 1, len(known)))

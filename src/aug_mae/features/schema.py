@@ -12,6 +12,7 @@ from aug_mae.features.blocks import ValueSchema, fit_edges, fit_kinds
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
 from aug_mae.features.enrichment import Enrichment
+from aug_mae.features.identities import Identities
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.relations import Relations
 from aug_mae.features.scaling import Scaling
@@ -36,6 +37,7 @@ class Schema:
         edges: The encoding of the edges' attributes.
         relations: Into which those divide the edges. Some stored models have none.
         damps_weights: Whether the edges' weights count by their logarithm.
+        identities: In a collection whose graphs share their nodes, those that the model knows.
     """
 
     is_collection: bool
@@ -52,6 +54,7 @@ class Schema:
     edges: ValueSchema | None = None
     relations: Relations | None = None
     damps_weights: bool = False
+    identities: Identities | None = None
 
     @property
     def sources(self) -> list[str]:
@@ -75,10 +78,12 @@ class Schema:
     def has_structure(self) -> bool:
         return self.sketch is not None or self.max_degree is not None
 
-    def overruled(self, directed: bool, structure: bool | None) -> str | None:
+    def overruled(self, directed: bool, structure: bool | None, same_nodes: bool) -> str | None:
         """The option, if any, that asks for other inputs than the model's."""
         if directed and not self.directed:
             return "`directed=True`"
+        if same_nodes and self.identities is None:
+            return "`same_nodes=True`"
         return None if structure in (None, self.has_structure) else f"`structure={structure}`"
 
     def given_width(self, width: int) -> int:

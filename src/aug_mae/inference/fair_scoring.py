@@ -79,8 +79,11 @@ class FairScorer:
                 [("totals", graph.given_totals[self.rows])] if "given_totals" in graph else [],
             )
         else:
-            matrices = references.collection_references(
-                features, graph.adjacency, graph.graph_index, self.rows, edge_attr
+            matrices = chain(
+                references.collection_references(
+                    features, graph.adjacency, graph.graph_index, self.rows, edge_attr
+                ),
+                references.identity_references(graph.get("given_identities", {}), self.rows),
             )
         each = {name: self._score(matrix) for name, matrix in matrices}
         key = f"val/{self.metric}" if self.metric else next(iter(next(iter(each.values()))))
