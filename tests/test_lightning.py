@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import weakref
+from contextlib import suppress
 from copy import deepcopy
 from datetime import timedelta
 from pathlib import Path
@@ -356,3 +357,14 @@ def test_a_callback_may_copy_the_model_in_a_step():
     model = fit(trainer(2, keep))
     assert_identical(copies[-1].state_dict(), model.state_dict())
     assert not torch.equal(copies[0].token, model.token)
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_after_training_a_model_can_be_moved_and_its_graph_changed(is_cut_off):
+    model, graph = AugMAE(16, hidden_dim=8), pyg_graph()
+    callbacks = [LambdaCallback(on_train_batch_end=lambda *_: 1 / 0)] * is_cut_off
+    with suppress(ZeroDivisionError):
+        trainer(1, *callbacks).fit(model, torch.utils.data.DataLoader([graph], batch_size=None))
+    assert model.double()(graph).dtype == torch.float64
+    before, graph.x = model.embed(graph), 2 * graph.x
+    assert not torch.allclose(model.embed(graph), before)

@@ -255,9 +255,11 @@ class Method(Learner):
         """See `batches.prepare`. A full graph, which comes at every step, is prepared once."""
         require_features(batch, self.in_features)
         if self._last_prepared is not None and self._last_prepared[0] is batch:
-            return self._last_prepared[1]
+            last = self._last_prepared[1]
+            if (last.x.device, last.x.dtype) == (self.device, self.dtype):
+                return last
         prepared = prepare(batch, self.device, self.dtype, self.pools(batch))  # type: ignore[arg-type]
-        if self.training and compat.attached_trainer(self) is not None:
+        if self.training and getattr(compat.attached_trainer(self), "training", False):
             self._last_prepared = batch, prepared
         return prepared
 
