@@ -16,14 +16,14 @@ import torch
 import miniatures
 import two_processes
 from aug_mae.seeding import seeded
-from support import EXAMPLES, REPOSITORY, assert_identical, checkpoint, results
+from support import EXAMPLES, assert_identical, checkpoint, results
 from test_surviving import GRAPHS, RESUME, callback
 
 DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
 
 
 def launch(*args, **environment):
-    environment |= {"PYTHONPATH": str(REPOSITORY / "tests"), "GLOO_SOCKET_IFNAME": "lo"}
+    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "GLOO_SOCKET_IFNAME": "lo"}
     if sys.platform == "darwin":
         environment["GLOO_SOCKET_IFNAME"] = "lo0"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -128,7 +128,7 @@ def test_a_conflicting_flag_is_reported(cli):
 def test_kill_during_a_save_leaves_the_previous_checkpoint(cli):
     command = [sys.executable, "-m", "aug_mae", "fit", *QUICK, "--checkpoint.every_seconds=0"]
     command += [callback("KillDuringSave"), "--run_dir=run"]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")})
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
     assert done.returncode == -signal.SIGKILL
     assert len(list(Path("run/checkpoints").iterdir())) == 2
     assert checkpoint("run")["epoch"] == 1
