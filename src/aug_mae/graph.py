@@ -1,5 +1,6 @@
 """The one form of every graph in the package: a PyG `Data` with its edges sorted by target."""
 
+import warnings
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +19,9 @@ MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 EDGE_VALUES = ("edge_weight", "edge_attr")
 _DEFAULTS: dict[str, Any] = {"inductive": False}
 _DEFAULTS |= dict.fromkeys(("class_names", "ids", "output_order", "kinds", "kind_names"))
+
+# torch 2.11 says so even where `check_invariants` is given.
+warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly", module=r"aug_mae\.")
 
 
 class Graph(Data):
