@@ -15,7 +15,7 @@ from aug_mae.features.condensing import FEW_COLUMNS, Condenser, are_measurements
 from aug_mae.features.degrees import averaging, degree_profile
 
 DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
-IDENTITY_DIRECTIONS = 64
+TABLE_DIRECTIONS = 64
 _EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
 _SINGULAR_NODES = 10**6  # Its tables are all in memory.
 
@@ -177,8 +177,9 @@ def collection_references(
             yield f"wl{depth}{suffix}-log", counts.log1p()
 
 
-def identity_references(tables: dict[str, sp.csr_array], rows: np.ndarray) -> Named:
-    """Each table of who and what is in the graphs, as it is and by its main directions."""
+def table_references(tables: dict[str, Matrix], rows: np.ndarray) -> Named:
+    """Each table as it is and, if it is sparse, by its main directions."""
     for name, table in tables.items():
         yield name, table[rows]
-        yield f"{name}-svd", Condenser.fit(table, IDENTITY_DIRECTIONS)(table[rows])
+        if sp.issparse(table):
+            yield f"{name}-svd", Condenser.fit(table, TABLE_DIRECTIONS)(table[rows])

@@ -1,7 +1,7 @@
-"""A graph's edges under a schema: the adjacency, the attributes and the relations."""
+"""A graph's edges under a schema: the adjacency, the attributes, and what is made of them."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from aug_mae.arrays import Matrix, as_dense, one_hot
 from aug_mae.errors import InputError
 from aug_mae.features import edge_weights
+from aug_mae.features.activity import Activity
 from aug_mae.features.blocks import ValueSchema, joined
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.relations import Relations, Rule
@@ -20,7 +21,43 @@ from aug_mae.memory import require_memory, require_room_for_edges
 log = logging.getLogger(__name__)
 
 
-def adjacency_under(
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """All but `adjacency` are as in `Inputs`."""
+
+    adjacency: sp.csr_array
+    edge_attr: np.ndarray | None
+    relations: list[sp.csr_array]
+    totals: np.ndarray | None
+    activity: np.ndarray | None
+
+
+def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Schema]:
+    """With `adapts`, the schema first learns the default recipe's ways with these edges."""
+    adjacency, totals = _adjacency_under(raw, schema), None
+    if adapts := adapts and adjacency.nnz > 0:
+        schema = replace(schema, damps_weights=edge_weights.have_long_tail(adjacency))
+    if schema.damps_weights:
+        log.info("The weights have a long tail, so they count by their logarithm.")
+        totals = edge_weights.log_totals(adjacency, schema.directed)
+        adjacency = edge_weights.damped(adjacency)
+
+    values, edge_attr, relations = None, None, list[sp.csr_array]()
+    if schema.edges is not None:
+        values = _encoded_values(schema.edges, raw, adjacency)
+        schema, relations = _relations(schema, raw, values, adjacency, adapts)
+        edge_attr = _merged(values, raw, adjacency, schema.directed)
+
+    activity = None
+    if adapts:
+        schema = replace(schema, activity=Activity.fit(raw, values))
+    if schema.activity is not None:
+        log.info("Each node's rows among the edges are summarised too.")
+        activity = schema.activity(raw, values, adjacency, edge_attr, schema.directed)
+    return Edges(adjacency, edge_attr, relations, totals, activity), schema
+
+
+def _adjacency_under(
     raw: RawGraph, schema: Schema, edges: np.ndarray | slice = slice(None)
 ) -> sp.csr_array:
     require_room_for_edges(len(raw.sources), f"A graph of {len(raw.sources):,} edges")
@@ -33,27 +70,22 @@ def adjacency_under(
     return adjacency
 
 
-def encode_edges(
-    schema: Schema, raw: RawGraph, adjacency: sp.csr_array, finds_relations: bool
-) -> tuple[Schema, np.ndarray, list[sp.csr_array]]:
-    """The schema, the attributes of each entry of `adjacency`, and each relation's adjacency."""
-    assert schema.edges is not None
-    values, edges = _encoded_values(schema.edges, raw, adjacency), schema.edges
-
+def _relations(
+    schema: Schema, raw: RawGraph, values: Matrix, adjacency: sp.csr_array, adapts: bool
+) -> tuple[Schema, list[sp.csr_array]]:
     def adjacency_of(edges: np.ndarray) -> sp.csr_array:
-        own = adjacency_under(raw, schema, edges)
+        own = _adjacency_under(raw, schema, edges)
         return edge_weights.damped(own) if schema.damps_weights else own
 
-    if finds_relations:
+    if adapts:
         schema = replace(schema, relations=Relations.fit(values, adjacency, adjacency_of))
-    relations = []
-    if schema.relations is not None:
-        relations = schema.relations(values, adjacency, adjacency_of)
-        names = [_name_of(rule, edges) for rule in schema.relations.rules]
-        names += ["the other edges"] * schema.relations.has_rest
-        numbered = (f"{number}. {name}" for number, name in enumerate(names, start=1))
-        log.info("Relations, each described apart: %s.", "; ".join(numbered))
-    return schema, _merged(values, raw, adjacency, schema.directed), relations
+    if schema.relations is None or schema.edges is None:
+        return schema, []
+    names = [_name_of(rule, schema.edges) for rule in schema.relations.rules]
+    names += ["the other edges"] * schema.relations.has_rest
+    numbered = (f"{number}. {name}" for number, name in enumerate(names, start=1))
+    log.info("Relations, each described apart: %s.", "; ".join(numbered))
+    return schema, schema.relations(values, adjacency, adjacency_of)
 
 
 def _name_of(rule: Rule, edges: ValueSchema) -> str:

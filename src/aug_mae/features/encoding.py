@@ -10,10 +10,10 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import default_inputs, edge_weights, fingerprints, identities, node_structure
+from aug_mae.features import default_inputs, fingerprints, identities, node_structure
 from aug_mae.features.blocks import incident_means, joined, kind_blocks
 from aug_mae.features.by_relation import WIDTH_ALONE
-from aug_mae.features.edges import adjacency_under, encode_edges
+from aug_mae.features.edges import Edges, encode_edges
 from aug_mae.features.enrichment import Inputs
 from aug_mae.features.labels import probe_split
 from aug_mae.features.raw_graph import RawGraph
@@ -45,13 +45,9 @@ def encode(
         _require_described_collection(raw, enrich and structure is not False)
     schema = fit_schema(raw, directed) if schema is None else schema
     require_same_kind(schema, raw)
-    adjacency, totals = adjacency_under(raw, schema), None
-    if is_new and enrich and structure is not False and not schema.is_collection:
-        schema = replace(schema, damps_weights=edge_weights.have_long_tail(adjacency))
-    if schema.damps_weights:
-        log.info("The weights have a long tail, so they count by their logarithm.")
-        totals = edge_weights.log_totals(adjacency, schema.directed)
-        adjacency = edge_weights.damped(adjacency)
+    adapts = is_new and enrich and structure is not False and not schema.is_collection
+    edges, schema = encode_edges(raw, schema, adapts)
+    adjacency = edges.adjacency
     blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
     context, extra = list[Matrix](), dict[str, Any]()
     if schema.kinds and raw.kinds is not None:
@@ -64,39 +60,19 @@ def encode(
         schema, digests = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
     else:
         digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
-    edge_attr, relations = None, list[sp.csr_array]()
-    if schema.edges is not None:
-        finds_relations = is_new and enrich and bool(schema.sketch)
-        schema, edge_attr, relations = encode_edges(schema, raw, adjacency, finds_relations)
-        extra["edge_attr"] = to_tensor(edge_attr)
+    if edges.edge_attr is not None:
+        extra["edge_attr"] = to_tensor(edges.edge_attr)
     if enrich if is_new else schema.enrichment is not None:
         given = joined(blocks) if blocks else None
-        is_used = given is not None and (varies(given) if is_new else schema.enrichment.features)  # type: ignore[union-attr]
-        context += [] if edge_attr is None else [incident_means(edge_attr, adjacency)]
-        inputs = Inputs(
-            given if is_used else None,
-            adjacency,
-            digests,
-            raw.offsets,
-            edge_attr,
-            context=joined(context) if context else None,
-            groups=schema.groups,
-            relations=relations,
-            totals=totals,
-        )
-        tables = None
+        inputs = _inputs(raw, schema, edges, given, context, digests)
+        tables: dict[str, Any] = {"totals": edges.totals, "activity": edges.activity}
         if same_nodes if is_new else schema.identities is not None:
             inputs, schema, tables = _with_identities(inputs, schema, raw.node_ids)
         elif is_new and schema.is_collection and identities.seem_shared(raw):
             log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
         features, schema = _enriched(inputs, schema, stored_sketch)
-        if raw.labels is not None:  # For the cheap references.
-            nothing = np.empty((raw.num_nodes, 0), np.float32)
-            extra["given_x"] = to_tensor(nothing if given is None else given)
-            extra["given_groups"] = inputs.groups or None
-            extra["given_relations"] = relations or None
-            extra["given_totals"] = totals
-            extra["given_identities"] = tables
+        if raw.labels is not None:
+            extra |= _for_references(inputs, given, tables)
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
@@ -127,6 +103,42 @@ def _require_described_collection(raw: RawGraph, is_described: bool) -> None:
             "`same_nodes=True` adds to the structural features of the default recipe. Use that, "
             "without `structure=False`."
         )
+
+
+def _inputs(
+    raw: RawGraph,
+    schema: Schema,
+    edges: Edges,
+    given: Matrix | None,
+    context: list[Matrix],
+    digests: np.ndarray | None,
+) -> Inputs:
+    fitted = schema.enrichment
+    is_used = given is not None and (varies(given) if fitted is None else fitted.features)
+    if edges.edge_attr is not None:
+        context = [*context, incident_means(edges.edge_attr, edges.adjacency)]
+    tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
+    return Inputs(
+        given if is_used else None,
+        digests=digests,
+        offsets=raw.offsets,
+        context=joined(context) if context else None,
+        has_facts=any(table.has_facts for table in tables),
+        groups=schema.groups,
+        is_directed=schema.directed,
+        **vars(edges),
+    )
+
+
+def _for_references(inputs: Inputs, given: Matrix | None, tables: dict[str, Any]) -> dict[str, Any]:
+    """`tables` have a row for each example, and are references as they stand."""
+    nothing = np.empty((inputs.adjacency.shape[0], 0), np.float32)
+    return {
+        "given_x": to_tensor(nothing if given is None else given),
+        "given_groups": inputs.groups or None,
+        "given_relations": inputs.relations or None,
+        "given_tables": {name: own for name, own in tables.items() if own is not None} or None,
+    }
 
 
 def _with_identities(
@@ -177,9 +189,6 @@ def _enriched(
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
     )
-    tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
-    has_facts = any(table.has_facts for table in tables)
-    inputs = replace(inputs, has_facts=has_facts, is_directed=schema.directed)
     x, fitted = default_inputs.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"

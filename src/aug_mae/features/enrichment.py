@@ -38,6 +38,7 @@ class Enrichment:
             then counted without direction too.
         edge_summaries: For a collection's weights, and the attributes `is_continuous_on_edges`.
         identities: For what `identities.describe` says of graphs that share their nodes.
+        activity: For the summaries of each node's rows among the edges.
     """
 
     features: Condenser | None = None
@@ -64,6 +65,7 @@ class Enrichment:
     edge_summaries: Condenser | None = None
     is_continuous_on_edges: np.ndarray | None = None
     identities: Condenser | None = None
+    activity: Condenser | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -107,7 +109,8 @@ class Enrichment:
             bypassed += width_of(self.degrees)
         bypassed += self.relations.width if self.relations else width_of(self.nearby)
         bypassed += sum(placement.width for placement in self.placements.values())
-        return options | {"bypass_features": bypassed + width_of(*self.outgoing.values())}
+        bypassed += width_of(self.activity, *self.outgoing.values())
+        return options | {"bypass_features": bypassed}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +124,7 @@ class Inputs:
         relations: The adjacency of each, if the edges fall into several.
         totals: Each node's whole weight, if the adjacency's weights are damped.
         identities: A row for each graph, if they share their nodes.
+        activity: For each node, summaries of its rows among the edges.
     """
 
     features: Matrix | None
@@ -135,6 +139,7 @@ class Inputs:
     relations: list[sp.csr_array] = field(default_factory=list)
     totals: np.ndarray | None = None
     identities: np.ndarray | None = None
+    activity: np.ndarray | None = None
 
 
 @dataclass

@@ -17,7 +17,7 @@ POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES, MOST_BYPASSED = 32, 160, 176
 # Each block's deviation, where the features' is 1. With no features, the positions' is.
 DEGREE_SHARE, POSITION_SHARE, DEGREE_SHARE_BESIDE_NOISE = 0.15, 0.25, 0.3
-POSITION_WEIGHT_BESIDE_FEW = 0.7
+POSITION_WEIGHT_BESIDE_FEW, ACTIVITY_SHARE, ACTIVITY_WIDTH = 0.7, 0.5, 16
 PLACEMENT_SHARES = {"sides": 0.25, "flow": 0.5}  # Of the positions' share.
 
 
@@ -33,6 +33,8 @@ def add(blocks: Blocks, inputs: Inputs, is_known: bool) -> None:
     if blocks.state.is_noise and blocks.state.degrees:
         blocks.rows.append(blocks.state.degrees(degrees) * DEGREE_SHARE_BESIDE_NOISE)
     _add_surroundings(blocks, inputs, keys)
+    if inputs.activity is not None:
+        blocks.add("activity", inputs.activity, ACTIVITY_SHARE, ACTIVITY_WIDTH)
     _add_placements(blocks, inputs, keys, share)
     taken = sum(block.shape[1] for block in blocks.rows[place:])
     found, blocks.state = _positions(inputs, blocks.state, keys, taken)

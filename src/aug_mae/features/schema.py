@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aug_mae.errors import InputError
+from aug_mae.features.activity import Activity
 from aug_mae.features.blocks import ValueSchema, fit_edges, fit_kinds
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
@@ -38,6 +39,7 @@ class Schema:
         relations: Into which those divide the edges. Some stored models have none.
         damps_weights: Whether the edges' weights count by their logarithm.
         identities: In a collection whose graphs share their nodes, those that the model knows.
+        activity: How each node's rows among the edges are summarised, if they are.
     """
 
     is_collection: bool
@@ -55,6 +57,7 @@ class Schema:
     relations: Relations | None = None
     damps_weights: bool = False
     identities: Identities | None = None
+    activity: Activity | None = None
 
     @property
     def sources(self) -> list[str]:

@@ -76,16 +76,13 @@ class FairScorer:
             matrices: references.Named = chain(
                 references.node_references(features, graph.adjacency, self.rows, groups, edge_attr),
                 references.relation_references(features, relations, self.rows),
-                [("totals", graph.given_totals[self.rows])] if "given_totals" in graph else [],
             )
         else:
-            matrices = chain(
-                references.collection_references(
-                    features, graph.adjacency, graph.graph_index, self.rows, edge_attr
-                ),
-                references.identity_references(graph.get("given_identities", {}), self.rows),
+            matrices = references.collection_references(
+                features, graph.adjacency, graph.graph_index, self.rows, edge_attr
             )
-        each = {name: self._score(matrix) for name, matrix in matrices}
+        tables = references.table_references(graph.get("given_tables", {}), self.rows)
+        each = {name: self._score(matrix) for name, matrix in chain(matrices, tables)}
         key = f"val/{self.metric}" if self.metric else next(iter(next(iter(each.values()))))
         scores = with_source(REFERENCE, max(each.values(), key=lambda own: own[key]))
         for name, own in each.items():
