@@ -47,3 +47,10 @@ def test_a_model_of_directed_edges_with_heavy_weights_and_relations_reads_them_a
     ]
     z = GraphEmbedder.load(folder / f"{name}.ckpt").transform(edges if name == "nodes" else graphs)
     np.testing.assert_allclose(z, pd.read_csv(folder / f"{name}.csv"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["nodes", "graphs"])
+def test_a_model_of_events_or_of_their_days_reads_them_as_it_did(name):
+    folder = REPOSITORY / "tests/fixtures/format-2-events"
+    z = GraphEmbedder.load(folder / f"{name}.ckpt").transform(pd.read_csv(folder / "edges.csv"))
+    np.testing.assert_allclose(z, pd.read_csv(folder / f"{name}.csv"), rtol=1e-3, atol=1e-4)
