@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
-from aug_mae.features import continuous, patterns, spectral
+from aug_mae.features import by_attribute, continuous, patterns, spectral
 from aug_mae.features.blocks import incident_means, outgoing_means
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, are_measurements
@@ -82,6 +82,11 @@ def _of_structure(
     if edge_attr is not None:
         means = [incident_means] if reverse is None else [incident_means, outgoing_means]
         yield "edges", np.hstack([mean(edge_attr, adjacency)[rows] for mean in means])
+        for place, column in enumerate(by_attribute.number_columns(adjacency, edge_attr), start=1):
+            yield (
+                f"singular-number{place}",
+                by_attribute.positions(adjacency, edge_attr[:, column])[rows],
+            )
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
         start = np.random.default_rng(0).random(matrix.shape[0])

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix
-from aug_mae.features import by_relation, weighing
+from aug_mae.features import by_attribute, by_relation, weighing
 from aug_mae.features.anchors import Placement
 from aug_mae.features.condensing import Condenser, width_of
 from aug_mae.features.weighing import FEATURE_WIDTH
@@ -39,6 +39,7 @@ class Enrichment:
         edge_summaries: For a collection's weights, and the attributes `is_continuous_on_edges`.
         identities: For what `identities.describe` says of graphs that share their nodes.
         activity: For the summaries of each node's rows among the edges.
+        attributes: For the edges' many categories and fine values.
     """
 
     features: Condenser | None = None
@@ -66,6 +67,7 @@ class Enrichment:
     is_continuous_on_edges: np.ndarray | None = None
     identities: Condenser | None = None
     activity: Condenser | None = None
+    attributes: by_attribute.Description | None = None
 
     @property
     def given(self) -> list[Condenser]:
@@ -109,6 +111,7 @@ class Enrichment:
             bypassed += width_of(self.degrees)
         bypassed += self.relations.width if self.relations else width_of(self.nearby)
         bypassed += sum(placement.width for placement in self.placements.values())
+        bypassed += self.attributes.width if self.attributes else 0
         bypassed += width_of(self.activity, *self.outgoing.values())
         return options | {"bypass_features": bypassed}
 

@@ -5,7 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from aug_mae.features import by_relation, fingerprints, nearby, outgoing, sides, spectral
+from aug_mae.features import (
+    by_attribute,
+    by_relation,
+    fingerprints,
+    nearby,
+    outgoing,
+    sides,
+    spectral,
+)
 from aug_mae.features.anchors import Anchors, Placement
 from aug_mae.features.condensing import Condenser, width_of
 from aug_mae.features.degrees import degree_profile, neighbour_means
@@ -15,6 +23,7 @@ log = logging.getLogger(__name__)
 
 POSITIONS_ALONE, NODES_A_POSITION = (64, 192), 100
 FEWEST_POSITIONS, ROOM_BESIDE_FEATURES, MOST_BYPASSED = 32, 160, 176
+MOST_BESIDE_POSITIONS = 160  # With the fewest positions, all that `hops` lets past its layers.
 # Each block's deviation, where the features' is 1. With no features, the positions' is.
 DEGREE_SHARE, POSITION_SHARE, DEGREE_SHARE_BESIDE_NOISE = 0.15, 0.25, 0.3
 POSITION_WEIGHT_BESIDE_FEW, ACTIVITY_SHARE, ACTIVITY_WIDTH = 0.7, 0.5, 16
@@ -36,11 +45,18 @@ def add(blocks: Blocks, inputs: Inputs, is_known: bool) -> None:
     if inputs.activity is not None:
         blocks.add("activity", inputs.activity, ACTIVITY_SHARE, ACTIVITY_WIDTH)
     _add_placements(blocks, inputs, keys, share)
-    taken = sum(block.shape[1] for block in blocks.rows[place:])
+    _add_attributes(
+        blocks, inputs, keys, share, MOST_BESIDE_POSITIONS - _width(blocks.rows[place:])
+    )
+    taken = _width(blocks.rows[place:])
     found, blocks.state = _positions(inputs, blocks.state, keys, taken)
     assert blocks.state.overview is not None
     blocks.rows.insert(place, blocks.state.overview(found))
     blocks.rows[place] *= share
+
+
+def _width(blocks: list[np.ndarray]) -> int:
+    return sum(block.shape[1] for block in blocks)
 
 
 def _add_surroundings(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None) -> None:
@@ -92,6 +108,19 @@ def _add_placements(blocks: Blocks, inputs: Inputs, keys: np.ndarray | None, sha
     }
     blocks.rows += [placements[name](rows, keys) for name, rows in found.items()]
     blocks.state = replace(state, placements=placements)
+
+
+def _add_attributes(
+    blocks: Blocks, inputs: Inputs, keys: np.ndarray | None, share: float, room: int
+) -> None:
+    if inputs.edge_attr is None:
+        return
+    edges = inputs.adjacency, inputs.edge_attr, inputs.is_directed
+    if blocks.is_new and keys is not None and len(inputs.edge_attr):
+        fitted = by_attribute.Description.fit(*edges, keys, share, room)
+        blocks.state = replace(blocks.state, attributes=fitted)
+    if blocks.state.attributes is not None:
+        blocks.rows += blocks.state.attributes(*edges, keys)
 
 
 def position_count(nodes: int, features: int, taken: int = 0) -> int:

@@ -86,8 +86,11 @@ def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Ten
 
 
 def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
+    return faded(*leading_eigenvectors(regularised(adjacency), count), count)
+
+
+def faded(values: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
     """Rows of unit length, in which the weakest directions fade out. No edge gives a zero row."""
-    values, vectors = leading_eigenvectors(regularised(adjacency), count)
     weights = np.sqrt((values - max(0.98 * values[-1], 0)).clip(0)).astype(np.float32)
     out = new_table(len(vectors), count)
     for rows in row_blocks(*out.shape):
