@@ -5,7 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import torch
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from torch_geometric.data import Data
 
 from aug_mae import FileDataModule, GraphEmbedder
 from aug_mae.evaluation.references import collection_references
@@ -88,3 +91,33 @@ def test_numbers_do_not_drown_a_text():
     words = rng.integers(100, size=(len(nodes), 6)) + 100 * topic[nodes["graph"], None]
     z = embedded(edges, nodes.assign(text=[" ".join(f"w{w}" for w in row) for row in words]))
     assert RidgeClassifier(1).fit(z[:60], topic[:60]).score(z[60:], topic[60:]) > 0.9
+
+
+def texts_on_paths(count, seed):
+    """A graph's nodes lean to the words of its one of twelve topics. Its shape says nothing."""
+    rng, graphs = np.random.default_rng(seed), []
+    for number in range(count):
+        size, chances = rng.integers(3, 9), 0.02 + 0.1 * (np.arange(240) % 12 == number % 12)
+        x = torch.tensor(rng.random((size, 240)) < chances, dtype=torch.float32)
+        graphs.append(Data(x, torch.tensor([range(size - 1), range(1, size)])))
+    return graphs, np.arange(count) % 12
+
+
+@pytest.mark.parametrize("width", [None, 48])
+def test_a_stored_model_keeps_the_topic_of_a_graph_s_words_or_vectors(width):
+    (graphs, topics), (later, later_topics) = texts_on_paths(240, 0), texts_on_paths(120, 1)
+    if width:
+        directions = torch.linalg.svd(torch.stack([graph.x.mean(0) for graph in graphs]))[2][:width]
+        for graph in graphs + later:
+            graph.x = graph.x @ directions.T
+    embedder = GraphEmbedder(epochs=1)
+    probe = KNeighborsClassifier(metric="cosine").fit(embedder.fit_transform(graphs), topics)
+    embedder.save("model.ckpt")
+    assert probe.score(GraphEmbedder.load("model.ckpt").transform(later), later_topics) > 0.8
+
+
+def test_many_categories_that_recur_are_left_to_the_patterns():
+    graphs = texts_on_paths(200, 0)[0]
+    for graph in graphs:
+        graph.x = torch.eye(100)[torch.randint(100, (graph.num_nodes,))]
+    assert GraphEmbedder(epochs=1).fit(graphs)._schema.enrichment.means is None

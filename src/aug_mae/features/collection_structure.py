@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from aug_mae.arrays import sample_rows
 from aug_mae.features import continuous, patterns
 from aug_mae.features.blocks import joined
 from aug_mae.features.condensing import width_of
@@ -14,12 +15,14 @@ from aug_mae.features.rings import ring_counts
 from aug_mae.features.spectral import symmetric
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS, PATTERN_EMPHASIS = 76, 2, 20_000, 0.0
-SUMMARY_WIDTH, EDGE_WIDTH = 24, 12  # They take their room from the patterns.
+SUMMARY_WIDTH, EDGE_WIDTH, MEANS_WIDTH = 24, 12, 40  # They take their room from the patterns.
 FEWEST_PATTERNS = 8  # Where graphs share their nodes, who is in them takes the rest.
+_FEW_NUMBERS = 6  # Whose four summaries each fit their room.
 MOST_RINGS, PROFILE_STEP = 9, 0.5  # What a node's coarse pattern tells apart.
 # Each block's deviation, where the features' is 1.
 SIZE_SHARE, RING_SHARE, PROFILE_SHARE = 1.0, 0.5, 0.7
-SUMMARY_SHARE, EDGE_SHARE, PATTERN_SHARE, IDENTITY_SHARE = 1.0, 1.0, 1.0, 4.0
+SUMMARY_SHARE, EDGE_SHARE, PATTERN_SHARE = 1.0, 1.0, 1.0
+MEANS_SHARE, IDENTITY_SHARE = 4.0, 4.0
 
 
 def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
@@ -48,15 +51,36 @@ def add(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:
         reverse = degree_profile((adjacency != 0).T.tocsr().astype(np.float64))
         blocks.add("reverse_profiles", profile_moments(reverse, offsets), PROFILE_SHARE)
     _add_edge_summaries(blocks, inputs, offsets)
-    state = blocks.state
-    width = PATTERN_WIDTH - width_of(state.summaries, state.reverse_profiles, state.edge_summaries)
-    if inputs.identities is not None:
-        blocks.add("identities", inputs.identities, IDENTITY_SHARE, width - FEWEST_PATTERNS, 0)
-        width -= width_of(blocks.state.identities)
+    width = _add_in_place_of_patterns(blocks, inputs, offsets)
     blocks.add("overview", counts, PATTERN_SHARE, width, PATTERN_EMPHASIS)
     sizes = np.diff(offsets)  # Pooling by `sqrt` then gives back each graph's own row.
     scale = np.sqrt(sizes, dtype=np.float32)[:, None] / 4
     blocks.rows[of_graphs] = [np.repeat(np.hstack(blocks.rows[of_graphs]) / scale, sizes, axis=0)]
+
+
+def _add_in_place_of_patterns(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> int:
+    """Returns the width that is left to the patterns."""
+    state = blocks.state
+    width = PATTERN_WIDTH - width_of(state.summaries, state.reverse_profiles, state.edge_summaries)
+    if _has_rich_features(blocks.rows[0], state) if blocks.is_new else state.means:
+        means = np.add.reduceat(blocks.rows[0], offsets[:-1]) / np.diff(offsets)[:, None]
+        room = (width - FEWEST_PATTERNS) // (1 + (inputs.identities is not None))
+        blocks.add("means", means, MEANS_SHARE, min(room, MEANS_WIDTH), 0)
+        width -= width_of(blocks.state.means)
+    if inputs.identities is not None:
+        blocks.add("identities", inputs.identities, IDENTITY_SHARE, width - FEWEST_PATTERNS, 0)
+        width -= width_of(blocks.state.identities)
+    return width
+
+
+def _has_rich_features(given: np.ndarray, state: Enrichment) -> bool:
+    """Vectors or words, which the layers have no room for. Categories recur, so patterns serve."""
+    if state.is_continuous is not None and state.is_continuous.sum() > _FEW_NUMBERS:
+        return True
+    if all(part.directions is None for part in state.given):
+        return False
+    rows = given[sample_rows(len(given), 2000)]
+    return len(np.unique(rows.round(4), axis=0)) > len(rows) / 4
 
 
 def _add_edge_summaries(blocks: Blocks, inputs: Inputs, offsets: np.ndarray) -> None:

@@ -39,6 +39,7 @@ class Enrichment:
         edge_summaries: For a collection's weights, and the attributes `is_continuous_on_edges`.
         identities: For what `identities.describe` says of graphs that share their nodes.
         activity: For the summaries of each node's rows among the edges.
+        means: For each graph's mean features, if they are more than a collection's layers hold.
         attributes: For the edges' many categories and fine values.
     """
 
@@ -67,6 +68,7 @@ class Enrichment:
     is_continuous_on_edges: np.ndarray | None = None
     identities: Condenser | None = None
     activity: Condenser | None = None
+    means: Condenser | None = None
     attributes: by_attribute.Description | None = None
 
     @property
@@ -99,7 +101,9 @@ class Enrichment:
         is_beside = self.features is not None or self.known_patterns is not None
         bypassed = width_of(self.overview) if is_beside else 0
         bypassed += width_of(self.sizes, self.rings, self.profiles, self.summaries)
-        bypassed += width_of(self.reverse_profiles, self.edge_summaries, self.identities)
+        bypassed += width_of(
+            self.reverse_profiles, self.edge_summaries, self.identities, self.means
+        )
         share = self.smoothing_share if is_beside else SMOOTHING_OF_POSITIONS
         options = {"smoothing_share": share}
         if self.known_patterns is None:  # A node's own block is to lose as few inputs as it can.
