@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.utils import scatter, softmax
 
+from aug_mae.ops import sparse
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.dense import PReLU, dropout
 from aug_mae.ops.pooling import pool
@@ -24,7 +25,9 @@ def matrix(request):
     return SparseMatrix(Pattern.from_sorted(rows, columns, height, width), values)
 
 
-def test_product_equals_gather_and_scatter(matrix):
+@pytest.mark.parametrize("kernel", [sparse._by_bags, sparse._by_csr])
+def test_product_equals_gather_and_scatter(matrix, kernel, monkeypatch):
+    monkeypatch.setattr(sparse, "_by_bags", kernel)
     pattern = matrix.pattern
     dense = torch.randn(pattern.width, 5, dtype=torch.float64, requires_grad=True)
     plain = scatter(matrix.values[:, None] * dense[pattern.columns], pattern.rows, 0, len(matrix))

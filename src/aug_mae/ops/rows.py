@@ -15,6 +15,8 @@ from aug_mae.ops.dense import dropout, matmul
 from aug_mae.ops.sparse import SparseMatrix
 
 MAX_SPARSE_DENSITY = 0.1
+# Up to this size, a GPU multiplies by the zeros sooner than it starts the kernels that skip them.
+ALWAYS_DENSE_ON_GPU = 2**24
 
 Rows = Tensor | SparseMatrix
 
@@ -33,6 +35,8 @@ Features = Rows | Mixture
 
 def as_rows(x: Tensor) -> Rows:
     """The faster representation for the share of `x` that is not zero."""
+    if not x.is_cpu and x.numel() <= ALWAYS_DENSE_ON_GPU:
+        return x.to_dense()
     stored = int(x.count_nonzero()) if x.layout == torch.strided else compat.stored_values(x)
     if stored <= MAX_SPARSE_DENSITY * x.numel():
         return SparseMatrix.from_tensor(x)

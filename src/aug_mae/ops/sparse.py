@@ -1,5 +1,6 @@
 """Sparse matrices whose products never build an entries x channels tensor."""
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae import compat
+
+LARGE_SIDE = 2**14  # Below it, cuSPARSE's longer start costs more than it saves.
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
 
 
 @dataclass(eq=False)
@@ -123,17 +128,37 @@ def _multiply(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     if not len(values):
         heads = pattern.width // len(dense) if len(dense) else 1
         return dense.new_zeros(pattern.height // heads, dense.shape[1])
-    # A weighted bag of rows is a CSR product, and torch's fastest one on the CPU.
-    out = F.embedding_bag(
-        pattern.columns,
-        dense.detach().view(pattern.width, -1),
-        pattern.offsets,
-        mode="sum",
-        per_sample_weights=values.detach(),
-        include_last_offset=True,
-    )
+    product = _by_csr if dense.is_cuda and _suits_cusparse(pattern) else _by_bags
+    out = product(pattern, values.detach(), dense.detach().view(pattern.width, -1))
     # Detached from the view, so that autograd lets the caller add to it in place.
     return out.view(-1, dense.shape[1]).detach()
+
+
+def _suits_cusparse(pattern: Pattern) -> bool:
+    """Its sums differ from call to call, and it refuses more entries than a matrix has places."""
+    is_large = max(pattern.height, pattern.width) >= LARGE_SIDE
+    has_room = len(pattern.columns) <= pattern.height * pattern.width
+    return is_large and has_room and not torch.are_deterministic_algorithms_enabled()
+
+
+def _by_bags(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
+    """A weighted bag of rows is a CSR product, and torch's fastest one on the CPU."""
+    return F.embedding_bag(
+        pattern.columns,
+        dense,
+        pattern.offsets,
+        mode="sum",
+        per_sample_weights=values,
+        include_last_offset=True,
+    )
+
+
+def _by_csr(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
+    """A GPU goes through a bag entry by entry, so it would wait for a hub or for the mask token."""
+    indices, shape = (pattern.offsets.long(), pattern.columns.long()), (pattern.height, len(dense))
+    matrix = torch.sparse_csr_tensor(*indices, values.contiguous(), shape, check_invariants=False)
+    with torch.autocast(dense.device.type, enabled=False):
+        return matrix @ dense
 
 
 def _sampled_product(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
