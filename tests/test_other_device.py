@@ -10,9 +10,12 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from aug_mae import AugMAE, AugMAEError, compat
+from aug_mae.methods import GCC
 from aug_mae.methods.trainers import adapt_trainer
+from aug_mae.ops import rows
 from aug_mae.ops.sparse import SparseMatrix
 from support import assert_same_with_gradients, awkward_data
+from test_methods import model_and_batch
 
 DEVICE, aten = torch.device("meta"), torch.ops.aten
 WAITING = {aten.nonzero, aten._local_scalar_dense, aten._unique2, aten.bincount}
@@ -54,6 +57,13 @@ class SecondDevice(TorchDispatchMode):
         return tree_map_only(torch.Tensor, Elsewhere, result) if is_there else result
 
 
+@pytest.fixture(autouse=True)
+def without_autocast_and_sparse_at_any_size(monkeypatch):
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+    monkeypatch.setattr(rows, "ALWAYS_DENSE_ON_GPU", 0)
+
+
 DEFAULT = {"encoder": "hops", "decoder": "linear", "distance": "squared", "visible_weight": 1.0}
 DEFAULT |= {"rebuild_apart": True, "adversarial": False, "uniformity_weight": 0.0}
 
@@ -70,9 +80,7 @@ DEFAULT |= {"rebuild_apart": True, "adversarial": False, "uniformity_weight": 0.
         (DEFAULT | {"embedding_dim": 4, "narrowing": "principal"}, 0),
     ],
 )
-def test_a_step_mixes_no_devices_and_seldom_waits(monkeypatch, options, most_waits, sparse):
-    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+def test_a_step_mixes_no_devices_and_seldom_waits(options, most_waits, sparse):
     model = AugMAE(40, hidden_dim=8, **options)
     with SecondDevice() as device:
         graph = model.to(DEVICE).prepare(awkward_data(sparse))
@@ -84,14 +92,22 @@ def test_a_step_mixes_no_devices_and_seldom_waits(monkeypatch, options, most_wai
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_smoothing_over_lookalikes_mixes_no_devices(monkeypatch, sparse):
-    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+def test_smoothing_over_lookalikes_mixes_no_devices(sparse):
     model = AugMAE(40, hidden_dim=8, smoothing_steps=2, smoothing_lookalikes=4).eval()
     expected = model.embed(awkward_data(sparse))
     with SecondDevice():
         z = model.to(DEVICE).embed(awkward_data(sparse))
     torch.testing.assert_close(z, expected)
+
+
+def test_gcc_finds_its_eigenvectors_on_the_cpu(monkeypatch):
+    (model, batch), eigh, devices = model_and_batch(GCC), torch.linalg.eigh, set()
+    expected = model.embed(batch)
+    monkeypatch.setattr(torch.linalg, "eigh", lambda m: devices.add(m.device.type) or eigh(m))
+    with SecondDevice():
+        z = model.to(DEVICE).embed(batch)
+    torch.testing.assert_close(z, expected)
+    assert devices == {"cpu"}
 
 
 def test_the_pretended_device_notices_a_tensor_that_was_left_behind():

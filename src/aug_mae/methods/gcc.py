@@ -6,6 +6,7 @@ nodes and edges.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -73,11 +74,12 @@ class GCC(Method):
         local = torch.full_like(batch.batch, -1)
         local[nodes] = torch.arange(len(nodes), device=self.device)
         ends = local[batch.edge_index]
-        adjacency = Adjacency.from_edges(
-            ends[:, (ends >= 0).all(0)], len(nodes), dtype=batch.x.dtype
-        )
-        x = structure(adjacency, batch.batch[nodes], torch.isin(nodes, roots))
-        return pool(self.encode(x, adjacency), batch.batch[nodes], batch.num_graphs, self.pooling)
+        ends, index = ends[:, (ends >= 0).all(0)], batch.batch[nodes]
+        edges_of = partial(Adjacency.from_edges, num_nodes=len(nodes), dtype=batch.x.dtype)
+        # Where eigenvalues are equal, a GPU's solver would choose other vectors than the CPU's.
+        x = structure(edges_of(ends.cpu()), index.cpu(), torch.isin(nodes, roots).cpu())
+        z = self.encode(x.to(self.device), edges_of(ends))
+        return pool(z, index, batch.num_graphs, self.pooling)
 
     def forward(self, batch: Data) -> Tensor:
         """Each whole graph, with its nodes of the highest degree as the root."""
