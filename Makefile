@@ -44,7 +44,7 @@ bench-scale: install
 gpu-check: install
 	$(BIN)/python -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
 	$(BIN)/pytest tests/test_gpu.py
-	$(BIN)/python benchmarks/speed.py cora citeseer imdb-binary proteins --rounds 1
+	$(BIN)/python benchmarks/speed.py cora citeseer pubmed imdb-binary --rounds 1
 	$(BIN)/python benchmarks/batching.py
 
 # The defaults against the best cheap reference, then their ablation. It does only what is missing.

@@ -29,6 +29,8 @@ from stock_pyg import StockAugMAE
 
 # Timed epochs after one of warm-up: the baseline's, and ours.
 EPOCHS = {"cora": (4, 24), "citeseer": (3, 24), "imdb-binary": (1, 2), "proteins": (1, 1)}
+if DEVICE == "cuda":  # A step is far shorter there, so PubMed is within reach.
+    EPOCHS |= dict.fromkeys(("cora", "citeseer", "pubmed"), (40, 40))
 
 
 class EpochClock(Callback):
@@ -96,7 +98,7 @@ def compare_training(name: str, rounds: int) -> None:
     runs = [[in_fresh_process(side, name) for side in (baseline, ours)] for _ in range(rounds)]
     (slow, large), (fast, small) = np.median(runs, axis=0)
     print(
-        f"| {name} | {slow:.2f} s | {fast:.3f} s | {slow / fast:.1f}x "
+        f"| {name} | {slow:.3f} s | {fast:.3f} s | {slow / fast:.1f}x "
         f"| {large / 1e6:.0f} MB | {small / 1e6:.0f} MB | {small / large:.2f} |",
         flush=True,
     )

@@ -1,12 +1,14 @@
 """A real GPU against the CPU."""
 
 import copy
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch.strategies import DDPStrategy
 from torch_geometric.nn import GraphSAGE
 
 import miniatures
@@ -18,17 +20,20 @@ from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.ops.sparse import Pattern, SparseMatrix
 from aug_mae.seeding import seeded
 from support import (
+    EXAMPLES,
     QUICK,
     assert_identical,
     awkward_data,
+    checkpoint,
     community_graph,
     pyg_graph,
     results,
     trainer,
 )
 from test_answers import FILES, hide_labels, write_communities
+from test_distributed import finish, free_port, launch
 from test_methods import GRAPH_METHODS, NODE_METHODS, loss_of, model_and_batch
-from test_surviving import CLUSTERS, GRAPHS, RESUME, SAMPLED, assert_same_run, interrupt
+from test_surviving import CLUSTERS, GRAPHS, RESUME, SAMPLED, assert_same_run, callback, interrupt
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -38,6 +43,15 @@ def visible_devices():
     """In place of the fixture that hides the GPU from the other tests."""
 
 
+@pytest.fixture(params=["small", "large"])
+def either_size(request, monkeypatch):
+    """Sends a small graph down the paths of a large one too."""
+    if request.param == "large":
+        monkeypatch.setattr("aug_mae.ops.rows.ALWAYS_DENSE_ON_GPU", 0)
+        monkeypatch.setattr("aug_mae.ops.sparse.LARGE_SIDE", 0)
+
+
+@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("encoder", ["gat", "gcn", "gin", "hops"])
 def test_loss_gradients_and_embeddings_equal_the_cpus(encoder, sparse):
@@ -57,6 +71,7 @@ def test_loss_gradients_and_embeddings_equal_the_cpus(encoder, sparse):
     torch.testing.assert_close(*found, check_device=False)
 
 
+@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize("mode", ["full", "sampled", "clusters"])
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_training_learns(precision, mode):
@@ -73,6 +88,7 @@ def test_a_gpus_checkpoint_scores_the_same_on_the_cpu(cli):
     assert score == pytest.approx(100 * results("run")["test/accuracy"], abs=1)
 
 
+@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 @pytest.mark.parametrize("method", [*NODE_METHODS, *GRAPH_METHODS])
 def test_each_method_lowers_its_loss_and_embeds_as_on_the_cpu(method, precision):
@@ -115,6 +131,7 @@ def test_files_are_embedded_answered_reported_and_fine_tuned_on(cli):
         assert (pd.read_csv(name, index_col="id")["prediction"] == nodes["shade"]).mean() > 0.9
 
 
+@pytest.mark.usefixtures("either_size")
 @pytest.mark.parametrize("recipe", [QUICK, GRAPHS, SAMPLED, CLUSTERS])
 def test_a_deterministic_run_resumes_bit_identical(cli, recipe):
     miniatures.write(Path("data"), "MUTAG")
@@ -126,6 +143,49 @@ def test_a_deterministic_run_resumes_bit_identical(cli, recipe):
     finally:
         torch.use_deterministic_algorithms(False)
     assert_same_run("run", "whole")
+
+
+class TwoRanksOnOneGPU(DDPStrategy):
+    """NCCL refuses to share a device, and gloo does not."""
+
+    def __init__(self):
+        super().__init__(
+            parallel_devices=[torch.device("cuda", 0)] * 2, process_group_backend="gloo"
+        )
+
+
+TWO_RANKS = {"class_path": "test_gpu.TwoRanksOnOneGPU"}
+
+
+def test_two_ranks_each_embed_their_share_as_one_does(cli):
+    settings = {"strategy": TWO_RANKS, "callbacks": [{"class_path": "interrupting.RecordShare"}]}
+    Path("own.yaml").write_text(json.dumps({"trainer": settings}))
+    files = ["--edges", EXAMPLES / "edges.csv", "--nodes", EXAMPLES / "nodes.csv"]
+    options = ["--epochs=2", "--dim=4", "--config=own.yaml", "--run_dir=run", "--out=two.npz"]
+    finish(launch("-m", "aug_mae", "embed", *files, *options))
+    assert [torch.load(f"rank-{rank}.pt")["rows"] for rank in (0, 1)] == [15, 15]
+    cli("embed", *files, "--checkpoint=run/checkpoints/last.ckpt", "--out=one.npz")
+    one, two = (np.load(f"{name}.npz")["embeddings"] for name in ("one", "two"))
+    np.testing.assert_allclose(two, one, atol=1e-4)
+
+
+@pytest.mark.parametrize(("strategy", "steps"), [("ddp", 9), (json.dumps(TWO_RANKS), 6)])
+def test_a_distributed_run_saves_on_a_signal_and_resumes(strategy, steps):
+    miniatures.write(Path("data"), "MUTAG")
+    options = [f"--trainer.strategy={strategy}", callback("SignalAt", epoch=1), "--run_dir=run"]
+    finish(launch("-m", "aug_mae", "fit", *GRAPHS, *options, MASTER_PORT=free_port()), status=143)
+    output = finish(launch("-m", "aug_mae", *RESUME, RESUMING="1", MASTER_PORT=free_port()))
+    assert "val accuracy" in output
+    assert checkpoint("run")["global_step"] == steps
+
+
+@pytest.mark.parametrize("layer_type", ["gat", "hops"])
+def test_an_encoder_exports_and_compiles(layer_type):
+    encoder, data = AugMAE(16, encoder=layer_type, hidden_dim=16).encoder.eval(), pyg_graph()
+    expected = encoder(data.x, data.edge_index)
+    inputs = data.x.cuda(), data.edge_index.cuda()
+    for module in (torch.export.export(encoder.cuda(), inputs).module(), torch.compile(encoder)):
+        torch.testing.assert_close(module(*inputs).cpu(), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_seed_decides_the_draws_and_leaves_the_caller_s_alone():
