@@ -18,16 +18,8 @@ _DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "
 # Options of the data that `embed` has as flags of its own.
 _READING = {"edges", "nodes", "features", "source", "target", "weight", "id", "label", "split"}
 _READING |= {"graph_id", "ignore", "directed", "structure", "header", "decimal", "mode", "sep"}
-_READING |= {
-    "encoding",
-    "shape",
-    "bipartite",
-    "type",
-    "edge_features",
-    "text",
-    "task",
-    "same_nodes",
-}
+_READING |= {"encoding", "shape", "bipartite", "type", "edge_features", "text", "task"}
+_READING |= {"same_nodes"}
 _EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim"}
 
 
