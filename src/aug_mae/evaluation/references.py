@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
 from aug_mae.features import by_attribute, continuous, patterns, spectral
-from aug_mae.features.blocks import incident_means, outgoing_means
+from aug_mae.features.blocks import means_each_way
 from aug_mae.features.components import relative_sizes
 from aug_mae.features.condensing import FEW_COLUMNS, Condenser, are_measurements
 from aug_mae.features.degrees import averaging, degree_profile
@@ -80,8 +80,8 @@ def _of_structure(
     ways = [adjacency] if reverse is None else [adjacency, reverse]
     yield "degrees", np.hstack([degree_profile(way)[rows, :3] for way in ways])
     if edge_attr is not None:
-        means = [incident_means] if reverse is None else [incident_means, outgoing_means]
-        yield "edges", np.hstack([mean(edge_attr, adjacency)[rows] for mean in means])
+        means = (own[rows] for own in means_each_way(edge_attr, adjacency, reverse is not None))
+        yield "edges", np.hstack(list(means))
         for place, column in enumerate(by_attribute.number_columns(adjacency, edge_attr), start=1):
             yield (
                 f"singular-number{place}",

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, take_columns
-from aug_mae.features import continuous
-from aug_mae.features.blocks import incident_means, outgoing_means
+from aug_mae.features import continuous, edge_weights
+from aug_mae.features.blocks import means_each_way
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import build_adjacency
 
@@ -44,14 +44,13 @@ class Activity:
         is_directed: bool,
     ) -> np.ndarray:
         """For a node's incoming edges and, if they differ, its outgoing ones."""
-        ways, found = 1 + is_directed, []
+        found = []
         if self.counts_rows:
             ends, ones = (raw.sources, raw.targets), np.ones(len(raw.sources), np.float32)
             counts = build_adjacency(*ends, raw.num_nodes, ones, undirected=not is_directed)
-            found += [np.log1p(counts.sum(axis)) for axis in (1, 0)[:ways]]
+            found.append(edge_weights.log_totals(counts, is_directed))
         if self.is_number is not None and values is not None and edge_attr is not None:
-            merged = edge_attr[:, self.is_number]
-            found += [mean(merged, adjacency) for mean in (incident_means, outgoing_means)[:ways]]
+            found += means_each_way(edge_attr[:, self.is_number], adjacency, is_directed)
             found += _extremes(raw, as_dense(take_columns(values, self.is_number)), is_directed)
         return np.column_stack(found).astype(np.float32)
 

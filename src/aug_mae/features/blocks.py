@@ -115,6 +115,14 @@ def outgoing_means(attributes: np.ndarray, adjacency: sp.csr_array) -> np.ndarra
     return members @ attributes / members.sum(1).clip(1)[:, None]
 
 
+def means_each_way(
+    attributes: np.ndarray, adjacency: sp.csr_array, is_directed: bool
+) -> list[np.ndarray]:
+    """Over a node's incoming edges and, if they differ, over its outgoing ones."""
+    ways = (incident_means, outgoing_means)[: 1 + is_directed]
+    return [means(attributes, adjacency) for means in ways]
+
+
 def joined(blocks: list[Matrix]) -> Matrix:
     """Side by side, dense or sparse as the layers would want it."""
     if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.features import continuous, patterns, spectral
 from aug_mae.features.anchors import Placement
-from aug_mae.features.blocks import incident_means, outgoing_means
+from aug_mae.features.blocks import means_each_way
 from aug_mae.features.condensing import Condenser, width_of
 from aug_mae.features.relations import MAX_RELATIONS
 
@@ -72,8 +72,7 @@ class Description:
 
 def _mixes(adjacency: sp.csr_array, edge_attr: np.ndarray, is_directed: bool) -> np.ndarray:
     """The root of each category's share, which lifts the rare ones."""
-    ways = (incident_means, outgoing_means)[: 1 + is_directed]
-    return np.sqrt(np.hstack([means(edge_attr, adjacency) for means in ways]).clip(0))
+    return np.sqrt(np.hstack(means_each_way(edge_attr, adjacency, is_directed)).clip(0))
 
 
 def number_columns(adjacency: sp.csr_array, edge_attr: np.ndarray) -> list[int]:
