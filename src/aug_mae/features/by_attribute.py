@@ -26,30 +26,6 @@ class Description:
     column: int | None = None
     placement: Placement | None = None
 
-    @classmethod
-    def fit(
-        cls,
-        adjacency: sp.csr_array,
-        edge_attr: np.ndarray,
-        is_directed: bool,
-        keys: np.ndarray,
-        share: float,
-        room: int,
-    ) -> "Description":
-        """Each part is left out if it has nothing to say, or no `room`."""
-        mixes, is_category = None, (edge_attr.min(0) == 0) & (edge_attr.max(0) <= 1)
-        if is_category.sum() > MAX_RELATIONS and room >= WIDTH:
-            rows = _mixes(adjacency, edge_attr, is_directed)
-            mixes = Condenser.fit(rows, WIDTH, 0, np.tile(is_category, 1 + is_directed))
-            mixes = mixes.times(_MIX_SHARE * share)
-        columns = number_columns(adjacency, edge_attr) if room - width_of(mixes) >= WIDTH else []
-        clarity = {column: _clarity(adjacency, edge_attr[:, column]) for column in columns}
-        if max(clarity.values(), default=0) < _CLEAR:
-            return cls(mixes)
-        column = max(clarity, key=clarity.__getitem__)
-        found = positions(adjacency, edge_attr[:, column])
-        return cls(mixes, column, Placement.fit(found, keys, _POSITION_SHARE * share))
-
     @property
     def width(self) -> int:
         return width_of(self.mixes) + (self.placement.width if self.placement else 0)
@@ -68,6 +44,31 @@ class Description:
         if keys is None:
             return [*blocks, np.zeros((adjacency.shape[0], WIDTH), np.float32)]
         return [*blocks, self.placement(positions(adjacency, edge_attr[:, self.column]), keys)]
+
+
+def fit(
+    adjacency: sp.csr_array,
+    edge_attr: np.ndarray,
+    is_directed: bool,
+    keys: np.ndarray,
+    share: float,
+    room: int,
+) -> tuple[list[np.ndarray], Description]:
+    """The blocks and their state. Each is left out if it has nothing to say, or no `room`."""
+    blocks, mixes, is_category = [], None, (edge_attr.min(0) == 0) & (edge_attr.max(0) <= 1)
+    if is_category.sum() > MAX_RELATIONS and room >= WIDTH:
+        rows = _mixes(adjacency, edge_attr, is_directed)
+        mixes = Condenser.fit(rows, WIDTH, 0, np.tile(is_category, 1 + is_directed))
+        mixes = mixes.times(_MIX_SHARE * share)
+        blocks.append(mixes(rows))
+    columns = number_columns(adjacency, edge_attr) if room - width_of(mixes) >= WIDTH else []
+    clarity = {column: _clarity(adjacency, edge_attr[:, column]) for column in columns}
+    if max(clarity.values(), default=0) < _CLEAR:
+        return blocks, Description(mixes)
+    column = max(clarity, key=clarity.__getitem__)
+    found = positions(adjacency, edge_attr[:, column])
+    placement = Placement.fit(found, keys, _POSITION_SHARE * share)
+    return [*blocks, placement(found, keys)], Description(mixes, column, placement)
 
 
 def _mixes(adjacency: sp.csr_array, edge_attr: np.ndarray, is_directed: bool) -> np.ndarray:

@@ -117,9 +117,10 @@ def _add_attributes(
         return
     edges = inputs.adjacency, inputs.edge_attr, inputs.is_directed
     if blocks.is_new and keys is not None and len(inputs.edge_attr):
-        fitted = by_attribute.Description.fit(*edges, keys, share, room)
+        rows, fitted = by_attribute.fit(*edges, keys, share, room)
+        blocks.rows += rows
         blocks.state = replace(blocks.state, attributes=fitted)
-    if blocks.state.attributes is not None:
+    elif blocks.state.attributes is not None:
         blocks.rows += blocks.state.attributes(*edges, keys)
 
 

@@ -6,7 +6,7 @@ import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -153,6 +153,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
 
 
 def _choose_delimiter(sample: str, origin: str) -> str:
+    @cache
     def fit(delimiter: str) -> float:
         rows = [row for row, _ in _split(sample, delimiter)]
         if delimiter == SPACES:

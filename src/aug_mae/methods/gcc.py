@@ -76,9 +76,11 @@ class GCC(Method):
         ends = local[batch.edge_index]
         ends, index = ends[:, (ends >= 0).all(0)], batch.batch[nodes]
         edges_of = partial(Adjacency.from_edges, num_nodes=len(nodes), dtype=batch.x.dtype)
+        adjacency = edges_of(ends)
         # Where eigenvalues are equal, a GPU's solver would choose other vectors than the CPU's.
-        x = structure(edges_of(ends.cpu()), index.cpu(), torch.isin(nodes, roots).cpu())
-        z = self.encode(x.to(self.device), edges_of(ends))
+        on_cpu = adjacency if ends.is_cpu else edges_of(ends.cpu())
+        x = structure(on_cpu, index.cpu(), torch.isin(nodes, roots).cpu())
+        z = self.encode(x.to(self.device), adjacency)
         return pool(z, index, batch.num_graphs, self.pooling)
 
     def forward(self, batch: Data) -> Tensor:
