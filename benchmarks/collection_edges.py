@@ -16,7 +16,7 @@ from aug_mae.features.objects import from_object
 from aug_mae.features.roles import Roles
 from aug_mae.io.reading import Reading
 from aug_mae.run.training import quieten_lightning
-from portfolio import run, scorer_of
+from with_and_without import score_collection
 
 GRAPHS, RNG = 600, np.random.default_rng(1)
 
@@ -44,12 +44,7 @@ def measure(make: Callable[[int, int], nx.Graph], roles: Roles, directed: bool) 
     graphs = [make(int(RNG.integers(20, 50)), label) for label in labels]
     raw = from_object(graphs, None, roles, Reading(), directed)
     raw = replace(raw, labels=labels[raw.ids.astype(int)])
-    data = MemoryDataModule(*encode(raw, None, enrich=True, directed=directed))
-    scorer = scorer_of("MUTAG", data.graph, ("val", "test"))
-    ours = scorer(run("MUTAG", data, {}, seed=0)[0].embeddings())["test/accuracy"]
-    return [
-        f"{100 * score:.1f}" for score in (ours, scorer.references()["test/reference_accuracy"])
-    ]
+    return score_collection(MemoryDataModule(*encode(raw, None, enrich=True, directed=directed)))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import to_matrix
 from aug_mae.run.training import quieten_lightning
-from portfolio import load, run, scorer_of
+from portfolio import load
+from with_and_without import score_collection
 
 GRAPHS, MOST_NEIGHBOURS = 1500, 12
 
@@ -64,10 +65,7 @@ def measure(raw: RawGraph) -> list[str]:
     both = [MemoryDataModule(*encode(raw, None, enrich=True))]
     with patch("aug_mae.features.collection_structure._has_rich_features", return_value=False):
         both.append(MemoryDataModule(*encode(raw, None, enrich=True)))
-    scorer = scorer_of("MUTAG", both[0].graph, ("val", "test"))
-    scores = [scorer(run("MUTAG", d, {}, seed=0)[0].embeddings())["test/accuracy"] for d in both]
-    scores.append(scorer.references()["test/reference_accuracy"])
-    return [f"{100 * score:.1f}" for score in scores]
+    return score_collection(*both)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.roles import Roles
 from aug_mae.io.reading import Reading
 from aug_mae.run.training import quieten_lightning
-from portfolio import load, run, scorer_of
+from portfolio import load
+from with_and_without import score_collection
 
 GRAPHS = 600
 CLASSES = np.arange(GRAPHS) % 3
@@ -99,13 +100,9 @@ CASES = {
 
 
 def measure(raw: RawGraph) -> list[str]:
-    scores = []
-    for same_nodes in (False, True):
-        data = MemoryDataModule(*encode(raw, None, enrich=True, same_nodes=same_nodes))
-        scorer = scorer_of("MUTAG", data.graph, ("val", "test"))
-        scores.append(scorer(run("MUTAG", data, {}, seed=0)[0].embeddings())["test/accuracy"])
-    scores.append(scorer.references()["test/reference_accuracy"])
-    return [f"{100 * score:.1f}" for score in scores]
+    both = (encode(raw, None, enrich=True, same_nodes=is_on) for is_on in (True, False))
+    ours, without, reference = score_collection(*(MemoryDataModule(*own) for own in both))
+    return [without, ours, reference]
 
 
 if __name__ == "__main__":

@@ -41,3 +41,12 @@ def compare(
         best = max(references, key=lambda scores: scores["val/reference_accuracy"])
         scores = [*(scorers[0](z)["test/accuracy"] for z in found), best["test/reference_accuracy"]]
         yield [f"{name}, {label}".removesuffix(", "), *(f"{100 * score:.1f}" for score in scores)]
+
+
+def score_collection(ours: MemoryDataModule, *others: MemoryDataModule) -> list[str]:
+    """Each encoding of one collection, and then the best cheap reference of the first."""
+    scorer = scorer_of("MUTAG", ours.graph, ("val", "test"))
+    found = (run("MUTAG", data, {}, seed=0)[0].embeddings() for data in (ours, *others))
+    scores = [scorer(z)["test/accuracy"] for z in found]
+    scores.append(scorer.references()["test/reference_accuracy"])
+    return [f"{100 * score:.1f}" for score in scores]
