@@ -85,4 +85,5 @@ def test_a_label_from_the_edges_attributes_is_set_beside_their_means(cli):
     files = ["--edges=edges.csv", "--nodes=nodes.csv", "--edge_features=amount", "--directed"]
     cli("embed", *files, "--label=spent", "--epochs=1", "--run_dir=run", "--out=z.csv")
     results = json.loads(Path("run/results.json").read_text())
-    assert min(results["test/reference_r2"], results["test/reference_edges_r2"]) > 0.98
+    assert results["test/reference_r2"] == results["test/reference_activity_r2"] > 0.98
+    assert results["test/reference_edges_r2"] > 0.98
