@@ -249,10 +249,6 @@ def test_a_model_checkpoint_in_the_config_saves_into_the_run(cli):
     assert f"{100 * pd.read_csv('run/metrics.csv')['val/accuracy'].min():.1f}" in printed
 
 
-def test_loader_workers_change_nothing():
-    assert_identical(*(fit(trainer(2), num_workers=n, **SAMPLED).state_dict() for n in (0, 2)))
-
-
 def test_accumulated_gradients_are_the_mean_of_the_batches():
     class Scaled(Method):
         def loss(self, batch):

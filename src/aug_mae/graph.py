@@ -62,13 +62,15 @@ class Graph(Data):
         tensors = {"edge_index": edge_index, "y": labels, **_grouping(offsets, level)}
         tensors["edge_weight"] = None if adjacency.dtype == bool else adjacency.data
         graph = cls(x=to_tensor(features), **_as_tensors(tensors), **masks_of(split), **attributes)
-        graph.__dict__.update(features=features, adjacency=adjacency, first_edges=adjacency.indptr)
+        graph.__dict__.update(adjacency=adjacency, first_edges=adjacency.indptr)
+        if sp.issparse(features):
+            graph.__dict__.update(_sparse_features=features)
         return graph
 
     def replaced(self, **changes: Any) -> "Graph":
         """A graph with some attributes changed, or left out if None. It shares the others."""
         graph = Graph(**{k: v for k, v in (self.to_dict() | changes).items() if v is not None})
-        views = ["features"] * ("x" not in changes)
+        views = ["_sparse_features"] * ("x" not in changes)
         views += ["adjacency", "first_edges"] * (not {"edge_index", "edge_weight"} & set(changes))
         graph.__dict__.update({name: vars(self)[name] for name in views if name in vars(self)})
         return graph
@@ -80,10 +82,14 @@ class Graph(Data):
     def with_split(self, split: np.ndarray) -> "Graph":
         return self.replaced(**masks_of(split))
 
-    # Views
+    # Views. Keep no `tensor.numpy()`: sending the tensor to another process frees that memory.
+
+    @property
+    def features(self) -> Matrix:
+        return to_matrix(self.x) if self.x.layout == torch.strided else self._sparse_features
 
     @cached_property
-    def features(self) -> Matrix:
+    def _sparse_features(self) -> sp.csr_array:
         return to_matrix(self.x)
 
     @cached_property

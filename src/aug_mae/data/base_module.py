@@ -157,6 +157,10 @@ class BaseDataModule(LightningDataModule):
         if interval := _probing_interval(trainer):
             trainer.check_val_every_n_epoch = interval
 
+    def teardown(self, stage: str) -> None:
+        if isinstance(loader := self.trainer and self.trainer.train_dataloader, OrderedLoader):
+            loader.stop_workers()
+
     def require_split(self) -> None:
         """For training on labels. A collection that has no split gets one of 80/10/10."""
         if (labels := self.graph.labels) is None:

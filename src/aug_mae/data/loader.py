@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import Trainer
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from torch_geometric.data import Data
 
 from aug_mae import compat
@@ -25,22 +25,31 @@ class OrderedLoader:
     batch_size: int
     collate: Callable[[np.ndarray], Data]
     num_workers: int = 0
+    _workers: Any = field(default=None, init=False)
 
     def __len__(self) -> int:
         return math.ceil(len(self.examples) / self.batch_size)
 
     def __iter__(self) -> Iterator[Data]:
         # As a generator, it reads the run's position only after a checkpoint has restored that.
-        jobs: Any = self.jobs()
-        if self.num_workers:
-            options: Any = {
-                "num_workers": self.num_workers,
-                "generator": torch.Generator(),
-                "collate_fn": _Collator(self.collate),
-            }
-            yield from DataLoader(jobs, None, **options)
-        else:
-            yield from map(_Collator(self.collate), jobs)
+        jobs, batches = self.jobs(), _Batches(self.collate)
+        if not self.num_workers:
+            yield from (batches[job] for job in jobs)
+            return
+        if self._workers is None:  # They serve every epoch, as spawned ones take seconds to start.
+            self._workers = DataLoader(
+                batches,
+                batch_size=None,
+                sampler=[],
+                num_workers=self.num_workers,
+                persistent_workers=True,
+                generator=torch.Generator(),
+            )
+        self._workers.sampler[:] = jobs
+        yield from self._workers
+
+    def stop_workers(self) -> None:
+        self._workers = None
 
     def jobs(self) -> list[Job]:
         """For each batch, what seeds its random numbers, and its examples."""
@@ -82,10 +91,10 @@ class ShuffledLoader(OrderedLoader):
 
 
 @dataclass
-class _Collator:
+class _Batches(Dataset):
     collate: Callable[[np.ndarray], Data]
 
-    def __call__(self, job: Job) -> Data:
+    def __getitem__(self, job: Job) -> Data:
         with seeded(*job[0]):
             return self.collate(job[1])
 

@@ -21,7 +21,7 @@ class NeighborSampler(BaseSampler):
     """
 
     def __init__(self, graph: Graph, fanouts: Sequence[int]) -> None:
-        self.sources, self.first_edges = graph.edge_index[0].numpy(), graph.first_edges
+        self.sources, self.first_edges = graph.edge_index[0], graph.first_edges
         self.fanouts = fanouts
         self._local = np.full(graph.num_nodes, -1, np.int64)
 
@@ -37,7 +37,7 @@ class NeighborSampler(BaseSampler):
                 frontier = found[-1]
                 starts = offsets[frontier].astype(np.int64)
                 owners, entries = _draw_entries(starts, offsets[frontier + 1] - starts, fanout, rng)
-                neighbours = self.sources[entries]
+                neighbours = self.sources.numpy()[entries]
                 found.append(np.unique(neighbours[local[neighbours] < 0]))
                 local[found[-1]] = total + np.arange(len(found[-1]))
                 sources.append(local[neighbours])
