@@ -25,6 +25,10 @@ def pytest_collection_finish():
     gc.freeze()  # Each collection of garbage would search all that was imported.
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton, if it is there, reports leaks.
+
+
 def pytest_make_parametrize_id(val, argname):
     """Bytes can hold a timestamp, and parallel workers must agree on the tests' names."""
     return argname if isinstance(val, bytes) else None

@@ -160,6 +160,15 @@ def test_help_and_plain_mistakes_need_no_torch(args):
     assert "torch" not in done.stderr
 
 
+def test_no_library_adds_a_warning_or_a_last_word_to_a_command():
+    files = [f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes")]
+    command = [sys.executable, "-m", "aug_mae", "embed", *files, "--label=workshop", "--epochs=2"]
+    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    printed = subprocess.run([*command, "--out=z.csv"], text=True, check=True, **merged).stdout
+    assert "Warning" not in printed
+    assert printed.splitlines()[-1] == "Wrote 30 embeddings of width 256 to z.csv"
+
+
 def test_graphmae_recipes_differ_from_ours_only_as_published():
     for name, changed in (("cora", {}), ("mutag", {"mask_rate": 0.75})):
         ours, theirs = (

@@ -5,6 +5,7 @@ import logging
 import shlex
 import signal
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ from aug_mae.summary import score_table
 
 log = logging.getLogger(__name__)
 
-gc.freeze()  # What was imported lasts. Searching it for garbage would add seconds to the exit.
+# What was imported lasts, and searching it for garbage would add seconds to the exit. But Triton,
+# which comes with torch for CUDA, would then print a page about leaks.
+if find_spec("triton") is None:
+    gc.freeze()
 
 _ONE_DEVICE = {"accelerator": "auto", "strategy": "auto", "devices": 1, "num_nodes": 1}
 _CLEAR_LOSS = 0.05

@@ -41,7 +41,7 @@ def main(args: Sequence[str] | None = None) -> None:
     logger = logging.getLogger("aug_mae")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyG calls it on import.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # PyG calls it on import.
     try:
         _dispatch(args)
     except AugMAEError as error:

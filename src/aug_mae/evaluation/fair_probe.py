@@ -74,8 +74,9 @@ def fit_probe(
         )
         probe, own_best = FittedProbe(center, scale, model), -np.inf
         for strength in STRENGTHS:
+            # Before scikit-learn 1.10, a logistic regression takes only the inverse.
             model.set_params(
-                **{"alpha": 1 / strength} if isinstance(model, Ridge) else {"C": strength}
+                **{"alpha": 1 / strength} if hasattr(model, "alpha") else {"C": strength}
             )
             scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val])
             score = np.nan_to_num(scores[metric] if metric else next(iter(scores.values())))

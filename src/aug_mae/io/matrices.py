@@ -46,7 +46,8 @@ def read_npz(content: bytes, origin: str) -> GraphTables:
 
 
 def read_matlab(content: bytes, origin: str) -> GraphTables:
-    found = dict(_matrices(scipy.io.loadmat(io.BytesIO(content), simplify_cells=True)))
+    variables = scipy.io.loadmat(io.BytesIO(content), spmatrix=False, simplify_cells=True)
+    found = dict(_matrices(variables))
     chosen = [name for name, m in found.items() if m.shape[0] == m.shape[1]] or list(found)
     if len(chosen) != 1:
         raise InputError(
