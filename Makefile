@@ -1,13 +1,13 @@
 PYTHON ?= python3
-# `make install PINS=` takes the newest supported versions in place of the tested ones.
 PINS ?= -c requirements-tested.txt
 JOBS ?= 1
 BIN := .venv/bin
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 
 NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
 OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
 
-.PHONY: install demo test lint bench bench-scale gpu-check portfolio reproduce results
+.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio reproduce results
 
 install: .venv/installed
 
@@ -21,7 +21,17 @@ demo: install
 	$(BIN)/aug-mae fit --config digits
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest $(PARALLEL)
+
+# The tests at one end of the ranges in pyproject.toml. A plain `pip install .` takes the newest.
+test-newest: RESOLUTION := highest
+test-oldest: RESOLUTION := lowest-direct
+test-newest test-oldest: install
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv/$@
+	$(BIN)/uv pip install --quiet --python .venv/$@ --resolution $(RESOLUTION) -r pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv/$@ --editable '.[dev]'
+	.venv/$@/bin/pytest $(PARALLEL)
 
 lint: install
 	$(BIN)/ruff check .

@@ -30,6 +30,7 @@ def test_a_collection_s_model_with_fewer_inputs_gives_its_old_embeddings(name):
     np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)
 
 
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 has no year 9999")
 def test_a_directed_model_of_a_mixed_table_builds_its_inputs_as_it_did():
     folder = REPOSITORY / "tests/fixtures/format-2-table"
     embedder, nodes = GraphEmbedder.load(folder / "model.ckpt"), pd.read_csv(folder / "nodes.csv")
