@@ -1,5 +1,9 @@
+import io
 import json
+import re
+import shutil
 import statistics
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +16,7 @@ from aug_mae.benchmark.runner import Runner
 from aug_mae.cli.main import main
 from aug_mae.masking import Mask
 from stock_pyg import StockAugMAE
-from support import QUICK, community_graph
+from support import QUICK, REPOSITORY, community_graph
 
 SETTINGS = ["--set", *(option.removeprefix("--") for option in QUICK[1:]), "--label=short"]
 
@@ -39,7 +43,7 @@ def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkey
     assert [record["seed"] for record in records] == [0, 1, 2]
     assert all(r["hardware"] and r["versions"]["torch"] and r["seconds"] > 0 for r in records)
     scores = [100 * record["scores"]["test/accuracy"] for record in records]
-    row = Path("out/table.md").read_text().splitlines()[-1]
+    row = Path("out/table.md").read_text("utf-8").splitlines()[-1]
     assert row.startswith("| digits (short) |")
     assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in row
 
@@ -91,3 +95,10 @@ def test_the_released_variant_unites_masks_and_learns_through_visible_nodes_alon
     model.reconstruction_loss(graph, mask, z).backward()
     assert mask.values.grad[mask.is_visible].any()
     assert not mask.values.grad[~mask.is_visible].any()
+
+
+def test_the_table_is_printed_to_an_output_that_lacks_its_characters(monkeypatch):
+    shutil.copy(REPOSITORY / "benchmarks/records/published.jsonl", "study.jsonl")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    main(["benchmark", "--out=study.jsonl"])
+    assert re.search(rb"\| cora \|.* \? ", printed.getvalue())  # In place of the plus-minus sign.

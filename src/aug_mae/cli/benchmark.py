@@ -1,5 +1,6 @@
 """Run recipes over several seeds and tabulate the scores. Run it again to do what is missing."""
 
+import logging
 import os
 import signal
 from pathlib import Path
@@ -12,6 +13,8 @@ from aug_mae.benchmark.tabulation import results_table
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import AugMAEError, InputError, require_count
 from aug_mae.io.guard import require_replaceable
+
+log = logging.getLogger(__name__)
 
 
 def build_parser() -> CommandParser:
@@ -77,7 +80,7 @@ def main(args: list[str]) -> None:
         table = results_table(records)
         if table_path is not None:
             write_text(table_path, f"{table}\n")
-        print(table)
+        log.info("%s", table)
     if failures:
         raise AugMAEError(f"{failures} runs failed. The same command tries them again.")
     if not records:
