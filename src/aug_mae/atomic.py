@@ -1,8 +1,8 @@
 """Writing a file whole or not at all."""
 
+import errno
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,11 +11,17 @@ from typing import BinaryIO
 from aug_mae.errors import AugMAEError, first_line
 
 _MAX_NAME_BYTES = 255
+_FIXES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space or choose another path."),
+    errno.EACCES: "Check that you may write there, and that no program has the file open.",
+}
 
 
 class WriteError(AugMAEError, OSError):
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"Cannot write {path}: {cause}. Free some space or choose another path.")
+    def __init__(self, path: Path, cause: str | OSError) -> None:
+        reason = cause if isinstance(cause, str) else first_line(cause)
+        fix = _FIXES.get(getattr(cause, "errno", 0), "Choose another path.")
+        super().__init__(f"Cannot write {path}: {reason}. {fix}")
 
 
 @contextmanager
@@ -23,7 +29,7 @@ def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once the block has finished."""
     # Beside the target, since a rename is atomic only within one file system.
     target = path.resolve()
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(_partial_name(target))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(mode, exist_ok=False)
@@ -33,10 +39,14 @@ def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise WriteError(path, first_line(error)) from error
+        raise WriteError(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _partial_name(path: Path) -> str:
+    return f".{path.name[:40]}.{secrets.token_hex(4)}.partial"
 
 
 def write_text(path: Path, text: str) -> None:
@@ -60,10 +70,15 @@ def require_writable(path: Path) -> None:
             raise WriteError(
                 path, "it is a folder" if target.is_dir() else "it is not a plain file"
             )
+        if os.name == "nt" and target.exists():  # There, a file in use cannot be replaced.
+            target.open("r+b").close()
         folder = next(parent for parent in target.parents if parent.exists())
-        with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as trial:
-            trial.write(b"\0")
+        trial = folder / _partial_name(target)  # Like it, since Windows forbids `?` and others.
+        try:
+            trial.write_bytes(b"\0")
+        finally:
+            trial.unlink(missing_ok=True)
     except WriteError:
         raise
     except OSError as error:
-        raise WriteError(path, first_line(error)) from error
+        raise WriteError(path, error) from error

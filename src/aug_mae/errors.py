@@ -3,8 +3,11 @@
 import difflib
 import lzma
 import math
+import os
 import pickle
+import shlex
 import struct
+import subprocess
 import tokenize
 import zipfile
 import zlib
@@ -68,6 +71,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A "Did you mean" sentence with a leading space, or nothing when no name is close."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""
+
+
+def command_line(words: Iterable[str]) -> str:
+    """To paste into this system's shell. Windows' own takes no single quotes."""
+    return subprocess.list2cmdline(list(words)) if os.name == "nt" else shlex.join(words)
 
 
 def first_line(error: BaseException) -> str:

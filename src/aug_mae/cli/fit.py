@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import shlex
 import signal
 import sys
 from importlib.util import find_spec
@@ -14,7 +13,7 @@ from lightning.pytorch import seed_everything
 
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.checkpoint import read_checkpoint
-from aug_mae.errors import InputError
+from aug_mae.errors import InputError, command_line
 from aug_mae.inference.embedding import joined, warn_if_collapsed
 from aug_mae.io import guard
 from aug_mae.io.output import SIGNATURE, write_embeddings, write_table
@@ -84,8 +83,8 @@ def fit(config: Namespace, then: list[str] | None = None) -> Run:
         command = RunFolder(stop.checkpoint.parents[1]).resume_command
         print(f"Stopped by {stop} and saved. Resume with:\n{command}", file=sys.stderr)
         if then is not None:
-            words = shlex.join(["aug-mae", "predict", "--ckpt_path", str(stop.checkpoint), *then])
-            print(f"Then write the embeddings with:\n{words}", file=sys.stderr)
+            words = ["aug-mae", "predict", "--ckpt_path", str(stop.checkpoint), *then]
+            print(f"Then write the embeddings with:\n{command_line(words)}", file=sys.stderr)
         if stop.signal_number == getattr(signal, "SIGUSR1", None):
             launchers.requeue()
         raise SystemExit(128 + stop.signal_number) from None

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shlex
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 import yaml
 
 from aug_mae.atomic import WriteError, atomic_write, require_writable, write_text
-from aug_mae.errors import DAMAGE, InputError, first_line
+from aug_mae.errors import DAMAGE, InputError, command_line, first_line
 from aug_mae.io import guard
 from aug_mae.io.snapshot import Snapshot
 
@@ -59,13 +58,13 @@ class RunFolder:
             except FileExistsError:
                 continue
             except OSError as error:
-                raise WriteError(path, first_line(error)) from error
+                raise WriteError(path, error) from error
         return cls(path)
 
     @property
     def resume_command(self) -> str:
         words = ["aug-mae", "fit", "--run_dir", str(self.path), "--ckpt_path", str(self.checkpoint)]
-        return shlex.join(words)
+        return command_line(words)
 
     def claim(self, resumed: Path | None, inputs: guard.Inputs) -> None:
         """Make the folder and lock it. The system frees the lock if the process is killed."""

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from aug_mae.atomic import write_text
-from aug_mae.errors import InputError, first_line
+from aug_mae.errors import InputError, command_line, first_line
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.learner import STEP_PREFIX
 
@@ -102,7 +101,7 @@ class WandbRun(Callback):
         run.finish(exit_code)
         if is_offline:
             # W&B numbers the parts that began in the same second, after the id.
-            parts = shlex.join(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}*"))))
+            parts = command_line(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}*"))))
             log.info("W&B ran offline. To upload the run: wandb login && wandb sync %s", parts)
 
 

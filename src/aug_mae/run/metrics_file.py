@@ -10,7 +10,6 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
 from aug_mae.atomic import WriteError, write_text
-from aug_mae.errors import first_line
 from aug_mae.io.run_folder import read_metrics
 from aug_mae.methods.learner import STEP_PREFIX
 
@@ -66,7 +65,7 @@ class MetricsFile(Logger):
             with self.path.open("a", newline="") as file:
                 csv.DictWriter(file, self._columns).writerow(self._rows[int(row["epoch"])])
         except OSError as error:
-            raise WriteError(self.path, first_line(error)) from error
+            raise WriteError(self.path, error) from error
 
     def _merge(self, row: Mapping[str, float]) -> bool:
         """Returns whether the row is a new one that fits the header, and so can be appended."""
