@@ -20,8 +20,10 @@ EDGE_VALUES = ("edge_weight", "edge_attr")
 _DEFAULTS: dict[str, Any] = {"inductive": False}
 _DEFAULTS |= dict.fromkeys(("class_names", "ids", "output_order", "kinds", "kind_names"))
 
-# torch 2.11 says so even where `check_invariants` is given.
-warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly", module=r"aug_mae\.")
+# torch says so of a batch that comes from a worker, and 2.11 even given `check_invariants`.
+warnings.filterwarnings(
+    "ignore", "Sparse invariant checks are implicitly", module=r"aug_mae\.|torch\.multiprocessing"
+)
 
 
 class Graph(Data):

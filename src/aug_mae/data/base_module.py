@@ -54,7 +54,7 @@ class BaseDataModule(LightningDataModule):
             or clusters that hold a fiftieth of the graph, in 2 batches at least.
         holdout_edges: Share of the edges to remove before training, to score link prediction.
         seed: Seed of the splits and the shuffling. By default that of `seed_everything`, else 0.
-        num_workers: Processes that make the batches of a collection or of a sampled graph.
+        num_workers: Processes that make the training batches, unless the graph is taken in full.
     """
 
     config_section = "data"
@@ -158,7 +158,7 @@ class BaseDataModule(LightningDataModule):
             trainer.check_val_every_n_epoch = interval
 
     def teardown(self, stage: str) -> None:
-        if isinstance(loader := self.trainer and self.trainer.train_dataloader, OrderedLoader):
+        if isinstance(loader := self.trainer and self.trainer.train_dataloader, ShuffledLoader):
             loader.stop_workers()
 
     def require_split(self) -> None:
@@ -212,12 +212,12 @@ class BaseDataModule(LightningDataModule):
         limit = self.batches_per_epoch if graph.offsets is None else None
         if self.mode == "clusters":
             clusters = ClusterBatches(graph, self._parts_of(graph))
-            batching = np.arange(len(clusters.parts)), PARTS_PER_BATCH, clusters, self.num_workers
+            batching = np.arange(len(clusters.parts)), PARTS_PER_BATCH, clusters
             usual = max(2, math.ceil(len(clusters.parts) / PARTS_PER_BATCH / 50))
         else:
             batching, usual = self._batching(graph, examples), 10
         limit = usual if limit == "auto" else limit
-        return ShuffledLoader(*batching, seed=self.seed, trainer=self.trainer, max_batches=limit)
+        return ShuffledLoader(*batching, self.seed, self.trainer, limit, self.num_workers)
 
     def _parts_of(self, graph: Graph) -> list[np.ndarray]:
         """One rank divides the graph, so that the others need read only their own parts."""
@@ -238,7 +238,7 @@ class BaseDataModule(LightningDataModule):
             return OrderedLoader(*self._batching(graph))
         return self.whole_batches(graph)
 
-    def _batching(self, graph: Graph, examples: np.ndarray | None = None) -> tuple[Any, ...]:
+    def _batching(self, graph: Graph, examples: np.ndarray | None = None) -> tuple[Any, int, Any]:
         """A loader's first arguments, for whole graphs or else for sampled neighbourhoods."""
         collate: Any
         if graph.offsets is not None:
@@ -248,7 +248,7 @@ class BaseDataModule(LightningDataModule):
             collate = SampledBatches(graph, self.fanouts)
         examples = np.arange(count) if examples is None else examples
         size = size if self.mode == "clusters" else self.batch_size or size
-        return examples, size, collate, self.num_workers
+        return examples, size, collate
 
     def predict_dataloader(self) -> Iterable[Data]:
         return self.whole_batches(self.graph.to_data())

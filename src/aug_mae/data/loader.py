@@ -1,7 +1,7 @@
 """Shuffled training batches that depend only on the seed, the rank and where the run stands."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,32 +24,16 @@ class OrderedLoader:
     examples: np.ndarray
     batch_size: int
     collate: Callable[[np.ndarray], Data]
-    num_workers: int = 0
-    _workers: Any = field(default=None, init=False)
 
     def __len__(self) -> int:
         return math.ceil(len(self.examples) / self.batch_size)
 
     def __iter__(self) -> Iterator[Data]:
         # As a generator, it reads the run's position only after a checkpoint has restored that.
-        jobs, batches = self.jobs(), _Batches(self.collate)
-        if not self.num_workers:
-            yield from (batches[job] for job in jobs)
-            return
-        if self._workers is None:  # They serve every epoch, as spawned ones take seconds to start.
-            self._workers = DataLoader(
-                batches,
-                batch_size=None,
-                sampler=[],
-                num_workers=self.num_workers,
-                persistent_workers=True,
-                generator=torch.Generator(),
-            )
-        self._workers.sampler[:] = jobs
-        yield from self._workers
+        yield from self._batches_of(self.jobs())
 
-    def stop_workers(self) -> None:
-        self._workers = None
+    def _batches_of(self, jobs: list[Job]) -> Iterable[Data]:
+        return map(_Batches(self.collate).__getitem__, jobs)
 
     def jobs(self) -> list[Job]:
         """For each batch, what seeds its random numbers, and its examples."""
@@ -68,6 +52,8 @@ class ShuffledLoader(OrderedLoader):
     seed: int = 0
     trainer: Trainer | None = None
     max_batches: int | None = None
+    num_workers: int = 0
+    _workers: Any = field(default=None, init=False)
 
     @property
     def ranks(self) -> int:
@@ -88,6 +74,24 @@ class ShuffledLoader(OrderedLoader):
             ((self.seed, rank, epoch, index), own[index * self.batch_size :][: self.batch_size])
             for index in range(done, len(self))
         ]
+
+    def _batches_of(self, jobs: list[Job]) -> Iterable[Data]:
+        if not self.num_workers:
+            return super()._batches_of(jobs)
+        if self._workers is None:  # They serve every epoch, as spawned ones take seconds to start.
+            self._workers = DataLoader(
+                _Batches(self.collate),
+                batch_size=None,
+                sampler=[],
+                num_workers=self.num_workers,
+                persistent_workers=True,
+                generator=torch.Generator(),
+            )
+        self._workers.sampler[:] = jobs
+        return self._workers
+
+    def stop_workers(self) -> None:
+        self._workers = None
 
 
 @dataclass

@@ -59,7 +59,7 @@ class GraphDataModule(BaseDataModule):
         seed: Seed of the shuffling. By default that of `seed_everything`, else 0.
         degree_features: Add each node's one-hot degree to its features.
         dataset: A PyG `Dataset` or a list of `Data`, in place of `name`. `y` holds the labels.
-        num_workers: Processes that make the batches.
+        num_workers: Processes that make the training batches.
     """
 
     def __init__(
