@@ -71,6 +71,7 @@ class GraphEmbedder(BaseEstimator):
         bipartite: Sources and targets are two kinds of node, each with ids of its own.
         type: The nodes' column of kinds.
         edge_features: Columns or attributes of the edges, such as a relation or `edge_type`.
+            A matrix's entries are its "weight".
         text: Columns of the nodes to read as text, though they look like names.
         same_nodes: In a collection, an id names the same node in every graph, so describe who is
             in each and who is linked. In PyG's graphs and in matrices, a node's id is its place.

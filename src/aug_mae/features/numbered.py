@@ -100,9 +100,7 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
                 "If its rows and columns are two kinds of node, add `bipartite=True`."
             )
         _require_room_for(graph.shape[0])
-        entries, size = sp.coo_array(graph), graph.shape[0]
-        stored = entries.data != 0
-        ends, weights = np.stack(entries.coords)[:, stored], entries.data[stored]
+        (ends, weights), size = _entries(graph), graph.shape[0]
     elif isinstance(graph, Data):
         matrix = None if graph.x is None else as_matrix(graph.x, "x")
         ends, size = checked_edge_index(graph, None if matrix is None else matrix.shape[0])
@@ -110,7 +108,9 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
         if roles.weight != "edge_attr" and (own := _edge_matrix(graph, ends.shape[1])) is not None:
             edge_values = Values(matrix=own)
     else:
-        raise InputError(f"Expected {_KINDS}, got {type(graph).__name__}.")
+        is_plain = isinstance(graph, np.ndarray | torch.Tensor | tuple | list)
+        advice = " Put pairs in a DataFrame, and a dense adjacency in a csr_array." * is_plain
+        raise InputError(f"Expected {_KINDS}, got {type(graph).__name__}.{advice}")
     weights = (
         checked_weights(weights, "the graph") if roles.weight and weights is not None else None
     )
@@ -118,8 +118,15 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
     return RawGraph(ends[0], ends[1], ids, ids, weights, matrix=matrix, edge_values=edge_values)
 
 
+def _entries(matrix: sp.sparray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends and the values of those that are not zero."""
+    entries = sp.coo_array(matrix)
+    stored = entries.data != 0
+    return np.stack(entries.coords)[:, stored], entries.data[stored]
+
+
 def edge_columns(graphs: list[Any], names: Sequence[ColumnName]) -> dict[str, np.ndarray]:
-    """The named attributes of PyG graphs, such as `edge_type`, end to end."""
+    """The named attributes, end to end: PyG's, such as `edge_type`, or a matrix's `weight`."""
     columns = {}
     for name in (str(name) for name in names if name != "edge_attr"):
         found = [_edge_column(graph, name) for graph in graphs]
@@ -133,7 +140,9 @@ def edge_columns(graphs: list[Any], names: Sequence[ColumnName]) -> dict[str, np
 
 
 def _edge_column(graph: Any, name: str) -> np.ndarray | None:
-    if not isinstance(graph, Data) or name not in graph:
+    if sp.issparse(graph):
+        return _entries(graph)[1] if name == "weight" else None
+    if name not in graph:
         return None
     values = np.ravel(to_matrix(graph[name]) if torch.is_tensor(graph[name]) else graph[name])
     return values if len(values) == graph.num_edges else None

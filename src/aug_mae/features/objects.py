@@ -65,7 +65,7 @@ def from_object(
     if roles.type is not None or (roles.bipartite and not sp.issparse(graph)):
         raise InputError("`type` and `bipartite` are for tables. In PyG, pass a HeteroData.")
     if roles.bipartite:
-        return _from_two_mode(graph, features, roles.weight)
+        return _from_two_mode(graph, features, roles)
     parts = [numbered(member, roles) for member in members]
     raw = side_by_side(parts) if is_collection else parts[0]
     if columns := edge_columns(members, roles.edge_features):
@@ -187,11 +187,12 @@ def _values_of(table: Table, roles: Roles, reading: Reading, by_name: bool) -> V
     return Values(matrix=np.stack([reader.read(place) for place in order], axis=1))
 
 
-def _from_two_mode(matrix: Any, features: Any, weight: Any) -> RawGraph:
+def _from_two_mode(matrix: Any, features: Any, given: Roles) -> RawGraph:
     if features is not None:
         raise InputError("A two-mode matrix takes no `features`. Pass DataFrames or a HeteroData.")
     tables = from_matrix(matrix, "the matrix")
-    roles = Roles(SOURCE, TARGET, "weight" if weight else None, bipartite=True)
+    weight = "weight" if given.weight else None
+    roles = Roles(SOURCE, TARGET, weight, bipartite=True, edge_features=given.edge_features)
     sides = [
         one_column("the matrix", name, np.arange(n))
         for name, n in zip((SOURCE, TARGET), matrix.shape, strict=True)
