@@ -1,15 +1,23 @@
 """Edges with many categories, or with continuous values."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
+from scipy.spatial.distance import pdist, squareform
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
 
 from aug_mae import GraphEmbedder
 from aug_mae.features import by_attribute
+from aug_mae.features.edge_weights import are_distances
+from aug_mae.features.objects import from_object
+from aug_mae.features.roles import Roles
 from aug_mae.graph import build_adjacency
+from aug_mae.io.reading import Reading
 from support import results
 
 NODES = 600
@@ -106,3 +114,49 @@ def test_a_label_in_the_values_is_set_beside_their_singular_vectors(cli):
     said = cli("embed", *files, "--epochs=1", "--run_dir=run", "--out=z.csv")
     assert "The best cheap reference is 'singular-number1'" in said
     assert results("run")["test/accuracy"] > 0.9
+
+
+def distances(count=60):
+    rng = np.random.default_rng(0)
+    points = 2 * np.eye(3)[GROUP[:count]] + rng.normal(0, 0.5, (count, 3))
+    return squareform(pdist(points))
+
+
+@pytest.mark.parametrize("as_matrix", [pd.DataFrame, sp.csr_array, nx.from_numpy_array])
+def test_a_table_of_distances_works_as_the_warnings_advise(as_matrix, caplog):
+    table = as_matrix(distances())
+    GraphEmbedder(epochs=1).fit(table)
+    assert "Nearly all pairs" in caplog.text
+    GraphEmbedder(epochs=1, weight=True).fit(table)
+    assert "look like distances" in caplog.text
+    caplog.clear()
+    z = GraphEmbedder(epochs=1, edge_features=["weight"]).fit_transform(table)
+    assert "WARNING" not in caplog.text
+    assert cross_val_score(RidgeClassifier(), z, GROUP[:60]).mean() > 0.9
+
+
+def test_the_signed_entries_of_matrices_are_attributes_in_a_collection_and_in_two_modes():
+    signed = sp.csr_array([[0, -1.5, 0], [2, 0, 0.5], [0, 3, 0]])
+    roles = Roles(edge_features=["weight"])
+    raw = from_object([signed, 2 * signed.tocsc()], None, roles, Reading())
+    expected = sp.block_diag([signed, 2 * signed]).toarray()[raw.sources, raw.targets]
+    np.testing.assert_array_equal(raw.edge_values.attributes.read(0), expected)
+    raw = from_object(signed[:2], None, replace(roles, bipartite=True), Reading())
+    np.testing.assert_array_equal(raw.edge_values.attributes.read(0), [-1.5, 2, 0.5])
+
+
+def test_similarities_and_random_weights_are_not_taken_for_distances():
+    rng = np.random.default_rng(0)
+    for table in (np.exp(-distances()), *(squareform(rng.random(190)) for _ in range(50))):
+        assert not are_distances(sp.csr_array(table - np.diag(table.diagonal())))
+    assert are_distances(sp.csr_array(distances(20)))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_distance"),
+    [("dist:int", True), ("DistanceKm", True), ("length", True), ("call_length", False)],
+)
+def test_weights_that_are_named_like_distances_get_a_warning(name, is_distance, caplog):
+    edges = random_edges(50).assign(**{name: np.arange(1, 51)})
+    from_object(edges, None, Roles(weight=name), Reading())
+    assert ("may be distances" in caplog.text) == is_distance

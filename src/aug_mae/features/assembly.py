@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import InputError
 from aug_mae.features import kinds, shapes
+from aug_mae.features.edge_weights import ABOUT_DISTANCES
 from aug_mae.features.labels import read_labels, read_split
 from aug_mae.features.locating import Located, locate_roles
 from aug_mae.features.numbering import IdColumns, Numbering, number_nodes
@@ -22,10 +23,12 @@ from aug_mae.io.feature_files import FeatureRows
 from aug_mae.io.graph_tables import GRAPH
 from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in
+from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in, words
 from aug_mae.memory import new_table
 
 log = logging.getLogger(__name__)
+
+_DISTANCE_WORDS = {"dist", "distance", "km", "miles", "dissimilarity"}
 
 
 def assemble(
@@ -263,6 +266,9 @@ def _one_for_each_graph(
 
 def _read_weights(reader: NumberReader, position: int) -> np.ndarray:
     weights, place = reader.read(position), reader.table.place(position)
+    name = words(reader.table.names[position])
+    if _DISTANCE_WORDS & set(name) or name == ["length"]:  # The length of a call is no distance.
+        log.warning("The weights in %s may be distances. %s", place, ABOUT_DISTANCES)
     if (missing := np.isnan(weights)).any() and not missing.all():
         log.warning("%d weights are missing in %s, and get the median.", missing.sum(), place)
         weights = np.where(missing, np.nanmedian(weights), weights)
@@ -277,6 +283,6 @@ def checked_weights(weights: np.ndarray, place: str) -> np.ndarray:
     ):
         raise InputError(
             f"The weights in {place} must be finite, not negative and not all zero. "
-            "Rescale them, or use no weights."
+            "Rescale them, or give signed values to `edge_features`."
         )
     return weights.astype(np.float64)

@@ -1,9 +1,14 @@
-"""Edge weights with a long tail, such as amounts or counts, where a few edges drown all others."""
+"""Edge weights that mislead: a long tail, where a few edges drown all others, or distances."""
 
 import numpy as np
 import scipy.sparse as sp
 
+from aug_mae.arrays import sample_rows
+
 _LONG_TAIL = 10  # The heaviest hundredth of the edges weigh over this many medians.
+_COMPARED_NODES, _CLEAR_SKEW = 300, 0.1  # Random weights among 20 nodes or more stay under it.
+
+ABOUT_DISTANCES = "A large weight counts as a close tie, so give distances to `edge_features`."
 
 
 def have_long_tail(adjacency: sp.csr_array) -> bool:
@@ -11,6 +16,15 @@ def have_long_tail(adjacency: sp.csr_array) -> bool:
         return False
     median, heavy = np.percentile(adjacency.data, [50, 99])
     return bool(heavy > _LONG_TAIL * median)
+
+
+def are_distances(complete: sp.csr_array) -> bool:
+    """Centred, a table of similarities has large positive eigenvalues. Distances have negative."""
+    nodes = sample_rows(complete.shape[0], _COMPARED_NODES)
+    table = complete[nodes][:, nodes].toarray().astype(float)
+    np.fill_diagonal(table, table.sum(1) / (len(table) - 1))
+    table -= table.mean(0) + table.mean(1)[:, None] - table.mean()
+    return bool(np.trace(table @ table @ table) < -_CLEAR_SKEW * np.square(table).sum() ** 1.5)
 
 
 def damped(adjacency: sp.csr_array) -> sp.csr_array:

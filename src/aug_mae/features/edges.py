@@ -20,6 +20,8 @@ from aug_mae.memory import require_memory, require_room_for_edges
 
 log = logging.getLogger(__name__)
 
+_COMPLETE, _FEWEST_NODES = 0.9, 20
+
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -35,6 +37,7 @@ class Edges:
 def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Schema]:
     """With `adapts`, the schema first learns the default recipe's ways with these edges."""
     adjacency, totals = _adjacency_under(raw, schema), None
+    _warn_if_complete(raw, adjacency, has_attributes=schema.edges is not None)
     if adapts := adapts and adjacency.nnz > 0:
         schema = replace(schema, damps_weights=edge_weights.have_long_tail(adjacency))
     if schema.damps_weights:
@@ -55,6 +58,20 @@ def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Sc
         log.info("Each node's rows among the edges are summarised too.")
         activity = schema.activity(raw, values, adjacency, edge_attr, schema.directed)
     return Edges(adjacency, edge_attr, relations, totals, activity), schema
+
+
+def _warn_if_complete(raw: RawGraph, adjacency: sp.csr_array, has_attributes: bool) -> None:
+    """As a table of correlations or of distances is, in which only the values say anything."""
+    sizes = np.array([raw.num_nodes]) if raw.offsets is None else np.diff(raw.offsets)
+    if sizes.mean() < _FEWEST_NODES or adjacency.nnz < _COMPLETE * sizes.dot(sizes - 1.0):
+        return
+    if raw.weights is None and not has_attributes:
+        log.warning(
+            "Nearly all pairs of nodes are linked, so the edges say little without their values. "
+            "Give similarities to `weight`, and distances or signed values to `edge_features`."
+        )
+    elif raw.weights is not None and raw.offsets is None and edge_weights.are_distances(adjacency):
+        log.warning("The weights look like distances. %s", edge_weights.ABOUT_DISTANCES)
 
 
 def _adjacency_under(
