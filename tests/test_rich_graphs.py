@@ -14,6 +14,9 @@ from sklearn.base import clone
 from torch_geometric.data import Data, HeteroData
 
 from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder, NodeDataModule
+from aug_mae.features.objects import from_object
+from aug_mae.features.roles import Roles
+from aug_mae.io.reading import Reading
 from aug_mae.nn.layerwise import layerwise_forward
 from support import EXAMPLES, awkward_data, community_graph, pyg_graph, trainer
 from test_estimator import small
@@ -142,6 +145,44 @@ def test_hetero_data_gives_each_node_a_row_under_its_type():
     data["likes"].edge_index = torch.tensor([[3], [0]])
     with pytest.raises(AugMAEError, match="names nodes that its types do not have"):
         small().fit(data)
+
+
+def rated():
+    data = HeteroData({kind: {"num_nodes": 3} for kind in ("user", "film")})
+    data["user", "follows", "user"].edge_index = torch.tensor([[0], [1]])
+    data["user", "rates", "film"].edge_index = torch.tensor([[0, 1, 2], [2, 1, 1]])
+    data["rates"].stars = torch.tensor([5, 1, 3])
+    return data
+
+
+def test_a_hetero_data_s_named_attributes_are_read_where_a_relation_has_them(caplog):
+    raw = from_object(rated(), None, Roles(edge_features=["stars", "time"]), Reading())
+    np.testing.assert_array_equal(raw.edge_values.attributes.read(0), [np.nan, 5, 1, 3])
+    assert "'time' is left out" in caplog.text
+
+    embedder, changed = small(edge_features="stars"), rated()
+    changed["rates"].stars = torch.tensor([1, 5, 3])
+    z = embedder.fit_transform(rated())
+    np.testing.assert_allclose(embedder.transform(rated()), z, atol=1e-5)
+    assert not np.allclose(embedder.transform(changed), z, atol=1e-3)
+    with pytest.raises(AugMAEError, match="No relation of the HeteroData has star"):
+        small(weight="star").fit(rated())
+
+
+@pytest.mark.parametrize("name", ["source", "graph_id", "id", "text", "type"])
+def test_an_option_for_tables_is_not_ignored_in_silence(name, caplog):
+    small(**{name: "stars"}).fit(rated())
+    assert f"`{name}` names a column of a DataFrame" in caplog.text
+
+
+def test_a_model_of_a_table_embeds_other_objects_with_no_warning(caplog):
+    edges = pd.DataFrame({"a": [0, 1, 0, 1, 2], "b": [1, 2, 1, 2, 3], "day": [1, 1, 2, 2, 2]})
+    embedder = small(source="a", target="b", graph_id="day").fit(edges)
+    caplog.clear()
+    assert len(embedder.transform([nx.path_graph(3), nx.path_graph(4)])) == 2
+    assert "WARNING" not in caplog.text
+    with pytest.raises(AugMAEError, match="Join the DataFrames"):
+        embedder.transform([edges, edges])
 
 
 # Edge attributes

@@ -25,7 +25,7 @@ from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
 from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
 from aug_mae.features.encoding import encode
-from aug_mae.features.objects import from_object
+from aug_mae.features.objects import from_object, warn_of_idle_roles
 from aug_mae.features.roles import ColumnName, Roles
 from aug_mae.features.schema import Schema
 from aug_mae.inference import pairs
@@ -249,6 +249,7 @@ class GraphEmbedder(BaseEstimator):
             start = stored_options(path, ("model",)) | {"warm_start": str(path)}
         with self._logging():
             raw = from_object(graph, features, self._roles(), reading, bool(self.directed))
+            warn_of_idle_roles(graph, features, self._roles())
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             recipe |= start
             options = recipe.pop("data")["init_args"]

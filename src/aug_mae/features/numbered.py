@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data, HeteroData
@@ -39,6 +40,9 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any, reading: Read
     starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
     _require_room_for(sum(sizes.values()))
     ends, weights, attributes = [], [], []
+    weight = "edge_weight" if weight is True else weight
+    if weight and not any(weight in store for store in data.edge_stores):
+        raise InputError(f"No relation of the HeteroData has {weight}. Change `weight`.")
     for relation in _relations(data, reading):
         store, (first, _, last) = data[relation], relation
         index = _whole_ends(store.get("edge_index"))
@@ -54,8 +58,7 @@ def from_hetero_data(data: HeteroData, features: Any, weight: Any, reading: Read
         attributes.append(
             np.hstack([np.ones((count, 1)), *([] if own is None else [as_dense(own)])])
         )
-        has_weights = weight and ("edge_weight" if weight is True else weight) in store
-        weights.append(_edge_weights(store, weight, count) if has_weights else np.ones(count))
+        weights.append(_edge_weights(store, weight, count) if weight in store else np.ones(count))
     edge_matrix = sp.block_diag([sp.csr_array(block) for block in attributes], format="csr")
     ids = np.concatenate([np.arange(size) for size in sizes.values()])
     kinds = np.repeat(np.arange(len(sizes)), list(sizes.values()))
@@ -137,6 +140,21 @@ def edge_columns(graphs: list[Any], names: Sequence[ColumnName]) -> dict[str, np
     if not names and isinstance(graphs[0], Data) and "edge_type" in graphs[0]:
         log.warning("The graph's edge_type is not read. Name it in `edge_features` to use it.")
     return {name: values for name, values in columns.items() if len(values)}
+
+
+def relation_columns(
+    data: HeteroData, names: Sequence[ColumnName], reading: Reading
+) -> dict[str, pd.Series]:
+    """As `edge_columns`, with gaps for the relations that lack an attribute."""
+    stores, columns = [data[relation] for relation in _relations(data, reading)], {}
+    for name in (str(name) for name in names if name != "edge_attr"):
+        found = [(_edge_column(store, name), range(store.num_edges)) for store in stores]
+        if all(own is None for own, _ in found):
+            log.warning("`edge_features` %r is left out, as no relation has it.", name)
+        else:
+            parts = (pd.Series(own, rows, float if own is None else None) for own, rows in found)
+            columns[name] = pd.concat(parts, ignore_index=True)
+    return columns
 
 
 def _edge_column(graph: Any, name: str) -> np.ndarray | None:

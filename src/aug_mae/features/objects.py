@@ -20,6 +20,7 @@ from aug_mae.features.numbered import (
     edge_columns,
     from_hetero_data,
     numbered,
+    relation_columns,
     side_by_side,
 )
 from aug_mae.features.raw_graph import RawGraph, Values
@@ -52,13 +53,16 @@ def from_object(
     if isinstance(graph, Dataset) and len(graph) == 1:  # As Planetoid is.
         graph = graph[0]
     if isinstance(graph, HeteroData):
-        return from_hetero_data(graph, features, roles.weight, reading)
+        raw = from_hetero_data(graph, features, roles.weight, reading)
+        return _with_columns(raw, relation_columns(graph, roles.edge_features, reading), reading)
     if isinstance(graph, Batch) and isinstance(graph, Data):
         graph = graph.to_data_list()
     is_collection = isinstance(graph, list | tuple | Dataset)
     members = list(graph) if is_collection else [graph]
     if not members:
         raise InputError("The list of graphs is empty.")
+    if any(map(is_frame, members)):
+        raise InputError("Join the DataFrames into one, with a column for `graph_id`.")
     if all(isinstance(member, nx.Graph) for member in members):
         return _from_networkx(members, is_collection, features, named, reading, directed)
 
@@ -68,9 +72,7 @@ def from_object(
         return _from_two_mode(graph, features, roles)
     parts = [numbered(member, roles) for member in members]
     raw = side_by_side(parts) if is_collection else parts[0]
-    if columns := edge_columns(members, roles.edge_features):
-        reader = NumberReader(from_frame(pd.DataFrame(columns), "the edges"), reading)
-        raw = replace(raw, edge_values=replace(raw.edge_values or Values(), attributes=reader))
+    raw = _with_columns(raw, edge_columns(members, roles.edge_features), reading)
     if features is not None:
         values = _aligned(features, None if is_collection else raw.ids, roles, reading)
         raw = replace(raw, attributes=values.attributes, matrix=values.matrix, text=values.text)
@@ -81,6 +83,25 @@ def from_object(
             "Give one row for each node."
         )
     return raw
+
+
+def warn_of_idle_roles(graph: Any, features: Any, roles: Roles) -> None:
+    """For fitting alone. A model that was fitted to a table may well embed other objects."""
+    if is_frame(graph):
+        return
+    first = graph[0] if isinstance(graph, list | tuple) else graph
+    names = ["source", "target", "graph_id", *["type"] * isinstance(graph, HeteroData)]
+    names += ["id"] * (not is_frame(features))
+    names += ["text"] * (not is_frame(features) and not isinstance(first, nx.Graph))
+    for name in (name for name in names if getattr(roles, name) not in (None, (), [])):
+        log.warning("`%s` names a column of a DataFrame, so it has no effect here.", name)
+
+
+def _with_columns(raw: RawGraph, of_edges: dict[str, Any], reading: Reading) -> RawGraph:
+    if not of_edges:
+        return raw
+    reader = NumberReader(from_frame(pd.DataFrame(of_edges), "the edges"), reading)
+    return replace(raw, edge_values=replace(raw.edge_values or Values(), attributes=reader))
 
 
 def _from_frames(edges: Any, features: Any, roles: Roles, reading: Reading) -> RawGraph:
