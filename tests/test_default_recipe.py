@@ -85,6 +85,30 @@ def test_the_quick_eigenvectors_span_the_exact_ones():
     assert np.linalg.svd(vectors.T @ exact[:, -6:])[1].min() > 0.999
 
 
+@pytest.mark.parametrize("nodes", [300, 3000])
+def test_nodes_with_no_edge_have_no_position_even_where_edges_are_few(nodes):
+    graph = nx.gnm_random_graph(nodes, nodes // 10, seed=0)
+    found = spectral.positions(nx.to_scipy_sparse_array(graph), 32)
+    assert not found[list(nx.isolates(graph))].any()
+    assert found[list(max(nx.connected_components(graph), key=len))].any(1).all()
+
+
+def test_positions_do_not_depend_on_the_basis_that_a_solver_gives_to_like_pieces(monkeypatch):
+    pieces = [nx.complete_graph(6), *[nx.path_graph(3)] * 30]
+    adjacency = nx.to_scipy_sparse_array(nx.disjoint_union_all(pieces))
+    first, eigh = spectral.positions(adjacency, 16), np.linalg.eigh
+
+    def another_machine(matrix):
+        order = np.random.default_rng(0).permutation(len(matrix))
+        values, vectors = eigh(matrix[order][:, order])
+        return values, vectors[order.argsort()]
+
+    monkeypatch.setattr(np.linalg, "eigh", another_machine)
+    second = spectral.positions(adjacency, 16)
+    np.testing.assert_allclose(second @ second.T, first @ first.T, atol=1e-4)
+    assert len(np.unique(first.round(3) + 0, axis=0)) == len(pieces)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_patterns_tell_nodes_apart_as_networkx_s_hashes_do(seed):
     graph = nx.random_labeled_tree(40, seed=seed)

@@ -12,7 +12,7 @@ from aug_mae.ops.sparse import SparseMatrix
 from aug_mae.progress import with_progress
 
 _EXACT_NODES, _SPARE_VECTORS, _ROUNDS, _DEGREE, _COLUMNS = 500, 16, 5, 6, 16
-_FLOW_POSITIONS = 16
+_FLOW_POSITIONS, _TIE = 16, 1e-5
 
 
 def regularised(adjacency: sp.csr_array) -> sp.csr_array:
@@ -48,9 +48,25 @@ def leading_eigenvectors(matrix: sp.csr_array, count: int) -> tuple[np.ndarray, 
         values, vectors = _filtered_subspace(
             SparseMatrix.from_scipy(matrix), count + _SPARE_VECTORS
         )
+    _settle_tie(values, vectors, count)
     vectors = vectors[:, :count]
     vectors *= np.where(np.einsum("ij,ij,ij->j", vectors, vectors, vectors) < 0, -1, 1).astype("f4")
     return values[:count], vectors
+
+
+def _settle_tie(values: np.ndarray, vectors: np.ndarray, count: int) -> None:
+    """Like pieces of a graph share an eigenvalue, and rounding would pick which of them are kept.
+
+    Seeded mixes of them all take their places, so that a stored model works on any machine.
+    """
+    if count >= len(values) or values[count - 1] - values[count] > _TIE:
+        return
+    tied, rng = np.flatnonzero(np.abs(values - values[count - 1]) <= _TIE), np.random.default_rng(0)
+    blocks = list(row_blocks(*vectors.shape))
+    spaces = (vectors[rows, tied] for rows in blocks)
+    mixes = np.linalg.qr(sum(own.T @ rng.standard_normal(own.shape) for own in spaces))[0]
+    for rows in blocks:
+        vectors[rows, tied] = vectors[rows, tied] @ mixes
 
 
 def _filtered_subspace(matrix: SparseMatrix, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -86,11 +102,18 @@ def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Ten
 
 
 def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
-    return faded(*leading_eigenvectors(regularised(adjacency), count), count)
+    values, vectors = leading_eigenvectors(matrix := regularised(adjacency), count)
+    return faded(values, only_linked(vectors, matrix), count)
+
+
+def only_linked(vectors: np.ndarray, matrix: sp.csr_array) -> np.ndarray:
+    """Clears the rows of nodes with no edge, where unit length would blow a solver's error up."""
+    vectors[np.diff(matrix.indptr) == 0] = 0
+    return vectors
 
 
 def faded(values: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
-    """Rows of unit length, in which the weakest directions fade out. No edge gives a zero row."""
+    """Rows of unit length, in which the weakest directions fade out."""
     weights = np.sqrt((values - max(0.98 * values[-1], 0)).clip(0)).astype(np.float32)
     out = new_table(len(vectors), count)
     for rows in row_blocks(*out.shape):
