@@ -1,6 +1,8 @@
 """What format 2 stored: a run with every kind of column, and a model of a collection."""
 
+import json
 import shutil
+from dataclasses import fields
 
 import networkx as nx
 import numpy as np
@@ -8,7 +10,12 @@ import pandas as pd
 import pytest
 
 from aug_mae import GraphEmbedder
+from aug_mae.checkpoint import KEY, read_checkpoint
+from aug_mae.features.enrichment import Enrichment
+from aug_mae.features.schema import Schema
 from support import REPOSITORY
+
+PARTS = REPOSITORY / "tests/fixtures/format-2-parts"
 
 
 def test_it_embeds_reports_and_trains_on(cli):
@@ -55,3 +62,21 @@ def test_a_model_of_events_or_of_their_days_reads_them_as_it_did(name):
     folder = REPOSITORY / "tests/fixtures/format-2-events"
     z = GraphEmbedder.load(folder / f"{name}.ckpt").transform(pd.read_csv(folder / "edges.csv"))
     np.testing.assert_allclose(z, pd.read_csv(folder / f"{name}.csv"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "files"), json.loads((PARTS / "cases.json").read_text()).items())
+def test_each_part_of_the_default_s_inputs_is_built_as_it_was(cli, name, files):
+    shutil.copytree(PARTS, ".", dirs_exist_ok=True)
+    cli("embed", f"--checkpoint={name}.ckpt", *files, "--out=z.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("z.csv"), pd.read_csv(f"{name}.csv"), atol=1e-3)
+
+
+def test_every_stored_field_is_in_use_in_some_fixture():
+    """A new one needs a model of its own here, or nothing would notice its meaning change."""
+    unused = {(kind, field.name) for kind in (Schema, Enrichment) for field in fields(kind)}
+    for path in PARTS.parent.rglob("*.ckpt"):
+        if state := read_checkpoint(path)[KEY].get("data", {}).get("schema"):
+            for stored in filter(None, (schema := Schema.from_state(state), schema.enrichment)):
+                used = (k for k, v in vars(stored).items() if isinstance(v, np.ndarray) or v)
+                unused -= {(type(stored), name) for name in used}
+    assert not unused
