@@ -1,16 +1,19 @@
 """No command replaces an input or a user's file, and no run takes another's folder or weights."""
 
+import errno
 import os
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 
 from aug_mae import AugMAEError
+from aug_mae.benchmark.records import write_record
 from aug_mae.run import launchers
 from support import EXAMPLES, QUICK, assert_identical, checkpoint
 from test_surviving import callback
@@ -84,6 +87,21 @@ def test_a_live_run_holds_its_folder_and_a_killed_one_frees_it(cli):
         assert not Path("run/config.yaml").exists()
         other.kill()
     cli("fit", *QUICK, callback("RequireLock"), "--run_dir=run")
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
+def test_a_file_system_with_no_locks_gets_a_warning(cli, monkeypatch, caplog, code):
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(code, "No locks")))
+    cli("fit", *QUICK, "--run_dir=run")
+    assert Path("run/results.json").exists()
+    assert caplog.text.count("run cannot be locked") == 1
+    write_record(Path("study.jsonl"), {"seed": 0})
+    assert Path("study.jsonl").read_text() == '{"seed": 0}\n'
+
+
+def test_if_no_folder_can_be_made_under_runs_the_message_names_the_option(cli):
+    Path("runs").touch()
+    assert "Give a --run_dir" in cli.error("fit", *QUICK)
 
 
 def test_a_slurm_job_resumes_its_own_run_and_no_other(cli, monkeypatch):

@@ -10,11 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from aug_mae import __version__, recipes
 from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, first_line
+from aug_mae.io.locks import holding, lock_at
 from aug_mae.io.run_folder import RunFolder, require_known_version
 
 Record = dict[str, Any]
@@ -85,7 +84,7 @@ def write_record(place: Path, record: Record) -> None:
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
         return
     place.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(place.with_name(f".{place.name}.lock")):  # Runs may finish together.
+    with holding(lock_at(place.with_name(f".{place.name}.lock"))):  # Commands may share a study.
         earlier = place.read_text(encoding="utf-8").splitlines() if place.exists() else []
         write_text(place, "\n".join([*earlier, json.dumps(record), ""]))
 

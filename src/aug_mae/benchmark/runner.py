@@ -47,7 +47,9 @@ class Runner:
                 log.warning("%s, seed %d, failed: %s", variant.name, seed, failure)
             return False
         seconds = max(time.monotonic() - started, folder.read_results()["train/seconds"])
-        write_record(self.records, make_record(variant, folder, self.threads, seconds))
+        record = make_record(variant, folder, self.threads, seconds)
+        with self._lock:
+            write_record(self.records, record)
         if not self.keep_runs:
             shutil.rmtree(folder.path)
         log.info("%s, seed %d, finished in %.0f s.", variant.name, seed, seconds)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import re
 from itertools import count
 from pathlib import Path
@@ -11,10 +12,12 @@ import filelock
 import numpy as np
 import yaml
 
-from aug_mae.atomic import WriteError, atomic_write, require_writable, write_text
+from aug_mae.atomic import atomic_write, require_writable, write_text
 from aug_mae.errors import DAMAGE, InputError, command_line, first_line
-from aug_mae.io import guard
+from aug_mae.io import guard, locks
 from aug_mae.io.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 
@@ -37,7 +40,7 @@ class RunFolder:
         self.snapshot = path / "snapshot.npz"
         self.results = path / "results.json"
         self.wandb_id = path / "wandb-id.txt"
-        self._lock = filelock.FileLock(path / ".lock")
+        self._lock = locks.lock_at(path / ".lock")
 
     @classmethod
     def holding(cls, checkpoint: Path) -> "RunFolder | None":
@@ -51,14 +54,15 @@ class RunFolder:
         """A folder that no other run has, even one started in the same second."""
         for attempt in count(1):
             path = wanted if attempt == 1 else wanted.with_name(f"{wanted.name}-{attempt}")
-            require_writable(path / "config.yaml")
             try:
+                require_writable(path / "config.yaml")
                 path.mkdir(parents=True)
                 break
             except FileExistsError:
                 continue
             except OSError as error:
-                raise WriteError(path, error) from error
+                cause = first_line(error.__cause__ or error)
+                raise InputError(f"Cannot make {path}: {cause}. Give a `run_dir`.") from error
         return cls(path)
 
     @property
@@ -70,15 +74,16 @@ class RunFolder:
         """Make the folder and lock it. The system frees the lock if the process is killed."""
         require_writable(self.config)
         self.path.mkdir(parents=True, exist_ok=True)
-        self._acquire()
+        if not self._acquire():
+            log.warning("%s cannot be locked, so start no other run in it.", self.path)
         self.require_free(resumed, inputs)
 
     def release(self) -> None:
         self._lock.release(force=True)
 
-    def _acquire(self) -> None:
+    def _acquire(self) -> bool:
         try:
-            self._lock.acquire(blocking=False)
+            return locks.acquire_if_possible(self._lock, blocking=False)
         except filelock.Timeout:
             raise InputError(
                 f"Another run is using {self.path}. Wait for it, or choose another `run_dir`."

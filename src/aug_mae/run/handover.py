@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import psutil
 import torch
-from filelock import FileLock
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from aug_mae.atomic import atomic_write
@@ -17,6 +16,7 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
 from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph
+from aug_mae.io.locks import holding, lock_at
 from aug_mae.memory import require_scratch_space
 from aug_mae.run import launchers
 
@@ -37,7 +37,7 @@ class Handover(Callback):
         )
         name = f"aug-mae-{starter.pid}-{starter.create_time():.0f}"
         self.path = Path(tempfile.gettempdir(), f"{name}.pt")
-        self.lock = FileLock(self.path.with_suffix(".lock"))
+        self.lock = lock_at(self.path.with_suffix(".lock"))
         self.begun = self.path.with_suffix(".begun")
 
     def __enter__(self) -> Self:
@@ -61,7 +61,7 @@ class Handover(Callback):
     def offer(self, data: BaseDataModule) -> None:
         if not isinstance(data, FileDataModule):
             return
-        with self.lock:
+        with holding(self.lock):
             self.begun.touch()
             tensors = {k: v for k, v in data.graph if torch.is_tensor(v) and k != "given_x"}
             size = sum(tensor.nbytes for tensor in tensors.values() if not tensor.is_sparse)
@@ -75,7 +75,7 @@ class Handover(Callback):
         deadline = time.monotonic() + _START_SECONDS
         while not self.begun.exists() and time.monotonic() < deadline:
             time.sleep(0.1)
-        with self.lock, suppress(FileNotFoundError):
+        with holding(self.lock), suppress(FileNotFoundError):
             tensors, schema = torch.load(self.path, weights_only=True, mmap=True)
             data.take_graph(Graph(**tensors), Schema.from_state(schema))
 
