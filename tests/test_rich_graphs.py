@@ -181,7 +181,7 @@ def test_a_model_of_a_table_embeds_other_objects_with_no_warning(caplog):
     caplog.clear()
     assert len(embedder.transform([nx.path_graph(3), nx.path_graph(4)])) == 2
     assert "WARNING" not in caplog.text
-    with pytest.raises(AugMAEError, match="Join the DataFrames"):
+    with pytest.raises(AugMAEError, match="Give one DataFrame of edges"):
         embedder.transform([edges, edges])
 
 

@@ -62,7 +62,10 @@ def from_object(
     if not members:
         raise InputError("The list of graphs is empty.")
     if any(map(is_frame, members)):
-        raise InputError("Join the DataFrames into one, with a column for `graph_id`.")
+        raise InputError(
+            "Give one DataFrame of edges, with a column for `graph_id` if it holds several graphs. "
+            "The nodes' table goes to `features`."
+        )
     if all(isinstance(member, nx.Graph) for member in members):
         return _from_networkx(members, is_collection, features, named, reading, directed)
 

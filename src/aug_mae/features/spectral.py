@@ -59,8 +59,8 @@ def _settle_tie(values: np.ndarray, vectors: np.ndarray, count: int) -> None:
 
     Seeded mixes of them all take their places, so that a stored model works on any machine.
     """
-    if count >= len(values) or values[count - 1] - values[count] > _TIE:
-        return
+    if count >= len(values) or not values[count - 1] - values[count] <= _TIE < values[count]:
+        return  # Directions with no positive value get no weight.
     tied, rng = np.flatnonzero(np.abs(values - values[count - 1]) <= _TIE), np.random.default_rng(0)
     blocks = list(row_blocks(*vectors.shape))
     spaces = (vectors[rows, tied] for rows in blocks)
@@ -103,13 +103,8 @@ def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Ten
 
 def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
     values, vectors = leading_eigenvectors(matrix := regularised(adjacency), count)
-    return faded(values, only_linked(vectors, matrix), count)
-
-
-def only_linked(vectors: np.ndarray, matrix: sp.csr_array) -> np.ndarray:
-    """Clears the rows of nodes with no edge, where unit length would blow a solver's error up."""
-    vectors[np.diff(matrix.indptr) == 0] = 0
-    return vectors
+    vectors[np.diff(matrix.indptr) == 0] = 0  # Unit length would blow up the solver's error there.
+    return faded(values, vectors, count)
 
 
 def faded(values: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
