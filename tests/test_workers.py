@@ -8,18 +8,10 @@ import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
 
-from aug_mae import AugMAE, NodeDataModule
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.graph import Graph
-from support import assert_identical, pyg_graph, trainer
-
-
-def fit(*callbacks, **options):
-    data = NodeDataModule(dataset=pyg_graph(noise=4.0), mode="sampled", batch_size=30, **options)
-    torch.manual_seed(0)
-    model, runner = AugMAE(16, hidden_dim=8), trainer(3, *callbacks, limit_train_batches=3)
-    runner.fit(model, datamodule=data)
-    return model, runner
+from support import assert_identical, trainer
+from test_lightning import SAMPLED, fit
 
 
 @pytest.fixture(params=[None, "spawn"])
@@ -33,15 +25,18 @@ def start_method(request):
 
 def test_loader_workers_change_nothing(start_method):
     workers = 1 if start_method else 2  # A spawned one takes seconds to start.
-    assert_identical(*(fit(num_workers=n)[0].state_dict() for n in (0, workers)))
+    models = (fit(trainer(2), num_workers=n, **SAMPLED) for n in (0, workers))
+    assert_identical(*(model.state_dict() for model in models))
 
 
-def test_workers_start_once_and_end_with_the_run():
+def test_workers_start_once_serve_epochs_that_are_cut_short_and_end_with_the_run():
     others, seen = set(multiprocessing.active_children()), set()
     watch = LambdaCallback(
         on_train_batch_end=lambda *_: seen.update(multiprocessing.active_children())
     )
-    _, runner = fit(watch, num_workers=2)
+    model = fit(runner := trainer(3, watch, limit_train_batches=3), num_workers=2, **SAMPLED)
+    alone = fit(trainer(3, limit_train_batches=3), **SAMPLED)
+    assert_identical(model.state_dict(), alone.state_dict())
     assert len(seen - others) == 2
     assert runner.state.finished
     assert not any(worker.is_alive() for worker in seen - others)
