@@ -45,8 +45,8 @@ def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def _partial_name(path: Path) -> str:
-    return f".{path.name[:40]}.{secrets.token_hex(4)}.partial"
+def _partial_name(path: Path, mark: str | None = None) -> str:
+    return f".{path.name[:40]}.{mark or secrets.token_hex(4)}.partial"
 
 
 def write_text(path: Path, text: str) -> None:
@@ -56,7 +56,7 @@ def write_text(path: Path, text: str) -> None:
 
 def remove_leftovers(path: Path) -> None:
     """Delete what a killed writer of `path` left. Only for a file that has a single writer."""
-    for partial in path.parent.glob(f".{path.name[:40]}.*.partial"):
+    for partial in path.parent.glob(_partial_name(path, "*")):
         partial.unlink(missing_ok=True)
 
 

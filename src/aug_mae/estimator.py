@@ -248,8 +248,9 @@ class GraphEmbedder(BaseEstimator):
             reading = Reading(**Reading.learned_in(saved[KEY]["data"]))
             start = stored_options(path, ("model",)) | {"warm_start": str(path)}
         with self._logging():
-            raw = from_object(graph, features, self._roles(), reading, bool(self.directed))
-            warn_of_idle_roles(graph, features, self._roles())
+            roles = self._roles()
+            raw = from_object(graph, features, roles, reading, bool(self.directed))
+            warn_of_idle_roles(graph, features, roles)
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             recipe |= start
             options = recipe.pop("data")["init_args"]

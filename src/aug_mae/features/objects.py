@@ -96,8 +96,9 @@ def warn_of_idle_roles(graph: Any, features: Any, roles: Roles) -> None:
     names = ["source", "target", "graph_id", *["type"] * isinstance(graph, HeteroData)]
     names += ["id"] * (not is_frame(features))
     names += ["text"] * (not is_frame(features) and not isinstance(first, nx.Graph))
-    for name in (name for name in names if getattr(roles, name) not in (None, (), [])):
-        log.warning("`%s` names a column of a DataFrame, so it has no effect here.", name)
+    for name in names:
+        if getattr(roles, name) not in (None, ()):
+            log.warning("`%s` names a column of a DataFrame, so it has no effect here.", name)
 
 
 def _with_columns(raw: RawGraph, of_edges: dict[str, Any], reading: Reading) -> RawGraph:

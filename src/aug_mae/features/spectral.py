@@ -59,10 +59,12 @@ def _settle_tie(values: np.ndarray, vectors: np.ndarray, count: int) -> None:
 
     Seeded mixes of them all take their places, so that a stored model works on any machine.
     """
-    if count >= len(values) or not values[count - 1] - values[count] <= _TIE < values[count]:
-        return  # Directions with no positive value get no weight.
-    tied, rng = np.flatnonzero(np.abs(values - values[count - 1]) <= _TIE), np.random.default_rng(0)
-    blocks = list(row_blocks(*vectors.shape))
+    if count >= len(values) or values[count] <= _TIE:  # Only positive values get any weight.
+        return
+    tied = np.flatnonzero(np.abs(values - values[count - 1]) <= _TIE)
+    if count not in tied:  # All that tie are kept.
+        return
+    blocks, rng = list(row_blocks(*vectors.shape)), np.random.default_rng(0)
     spaces = (vectors[rows, tied] for rows in blocks)
     mixes = np.linalg.qr(sum(own.T @ rng.standard_normal(own.shape) for own in spaces))[0]
     for rows in blocks:
