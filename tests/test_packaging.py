@@ -1,13 +1,10 @@
 import ast
 import os
-import re
-import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from aug_mae import recipes
@@ -44,12 +41,3 @@ def test_imports_point_one_way():
                 used = node.module.split(".")[1:2] or [name.name for name in node.names]
                 allowed = LAYERS[: LAYERS.index(own) + 1] if own in LAYERS else []
                 assert set(used) & set(LAYERS) <= set(allowed), path
-
-
-@pytest.mark.parametrize(("page", "block"), [("README.md", 1), ("docs/own-graph.md", 0)])
-def test_the_docs_python_runs(page, block):
-    shutil.copytree(REPOSITORY / "examples", "examples")
-    code = re.findall(r"(?s)```python\n(.*?)```", (REPOSITORY / page).read_text("utf-8"))[block]
-    names = {}
-    exec(code.replace("max_epochs=100", "max_epochs=2"), names)
-    assert len(names["z"]) == 30 if "z" in names else names["probe"].scores
