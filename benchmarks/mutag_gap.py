@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from aug_mae import recipes
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.evaluation.svm import svm_test_accuracy
-from aug_mae.inference.embedding import embed_graph
+from aug_mae.inference.untrained import untrained_embeddings
 from search import try_settings
 
 SEEDS = range(10)
@@ -20,8 +20,7 @@ def scores(seed: int) -> list[list[float]]:
     run = try_settings(recipes.find("mutag"), [], seed)
     trained, data = run.model, run.data
     found = []
-    for model in (trained, type(trained)(**trained.hparams)):
-        z = embed_graph(model, data, data.graph).numpy()
+    for z in (run.embeddings(), untrained_embeddings(type(trained)(**trained.hparams), data)):
         versions = (z, StandardScaler().fit_transform(z))
         found.append([svm_test_accuracy(version, data.graph.labels) for version in versions])
     return found

@@ -22,8 +22,8 @@ from aug_mae.data.datasets.raw import data_root
 from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import Graph
-from aug_mae.inference.embedding import embeddings
 from aug_mae.inference.fair_scoring import FairScorer
+from aug_mae.inference.untrained import untrained_embeddings
 from aug_mae.run.config import configure
 from aug_mae.run.training import Run, quieten_lightning, train
 from aug_mae.splits import stratified_split
@@ -132,7 +132,7 @@ def scores_of(
         return scores_with_labels(trained.model, scorer, seed) | from_scratch
     scores = scorer(trained.embeddings()) | {"train/seconds": round(seconds, 1)}
     if arm == "default":
-        scores |= with_source("untrained", scorer(embeddings(untrained, trained.data).numpy()))
+        scores |= with_source("untrained", scorer(untrained_embeddings(untrained, trained.data)))
     return scores
 
 

@@ -2,17 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from torch import Tensor, nn
+from torch import Tensor
 
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.evaluation.probe import ProbeSettings
 from aug_mae.inference.embedding import (
     embed_for_scoring,
-    embed_graph,
     embed_together,
     embeddings,
     model_and_data,
@@ -20,6 +18,7 @@ from aug_mae.inference.embedding import (
     publish,
 )
 from aug_mae.inference.scoring import Protocol, Scorer, pooled_features, require_scorable
+from aug_mae.inference.untrained import untrained_embeddings, weights_of
 from aug_mae.methods import Method
 from aug_mae.summary import with_source
 
@@ -88,7 +87,7 @@ class LinearProbe(Callback):
             raise InputError("probe.clustering needs one class for each example. Turn it off.")
         if stage == "fit":
             self._is_scored = False
-            self._untrained = _weights_of(model_and_data(trainer)[0].encoder)
+            self._untrained = weights_of(model_and_data(trainer)[0].encoder)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.scores, self._is_scored = self._evaluate(trainer, None, self.baselines), True
@@ -141,7 +140,8 @@ class LinearProbe(Callback):
             if baselines and scorer.fair is not None:
                 scores |= scorer.fair.references()
             if baselines and self._untrained is not None:
-                scores |= with_source("untrained", scorer(self._embed_untrained(model, data)))
+                untrained = untrained_embeddings(model, data, self._untrained)
+                scores |= with_source("untrained", scorer(untrained))
         return scores
 
     def _evaluate(self, trainer: Trainer, *options: Any) -> dict[str, float]:
@@ -154,17 +154,3 @@ class LinearProbe(Callback):
         scores = self._evaluate(trainer, (part,), self.baselines)
         self.scores = {name: value for name, value in scores.items() if name.startswith(part)}
         pl_module.log_dict(self.scores, sync_dist=True)
-
-    def _embed_untrained(self, model: Method, data: BaseDataModule) -> np.ndarray:
-        assert self._untrained is not None
-        # In place: the encoder may carry hooks that cannot be copied, such as a profiler's.
-        trained = _weights_of(model.encoder)
-        try:
-            model.encoder.load_state_dict(self._untrained)
-            return embed_for_scoring(model, data, embed_graph(model, data, data.graph)).numpy()
-        finally:
-            model.encoder.load_state_dict(trained)
-
-
-def _weights_of(module: nn.Module) -> dict[str, Tensor]:
-    return {name: value.to("cpu", copy=True) for name, value in module.state_dict().items()}

@@ -1,6 +1,6 @@
 """AUG-MAE: a graph masked autoencoder with adversarial masks and a uniformity regulariser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal, cast
 
@@ -16,7 +16,7 @@ from aug_mae.methods.base import Method
 from aug_mae.nn.adapter import output_width, run_network
 from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.hops import HopStack
-from aug_mae.nn.principal import PrincipalDirections
+from aug_mae.nn.principal import SETTLING_TURNS, PrincipalDirections
 from aug_mae.nn.stack import LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.pooling import pool
@@ -215,6 +215,26 @@ class AugMAE(Method):
         if self.principal is not None:
             (basis,) = self.encoder.get_submodule("mix").parameters()  # Pruning may rename it.
             self.principal.turn(basis)
+
+    def rehearse(self, batch: Data) -> Tensor:
+        graph = self.prepare(batch)
+        return self.encode_masked(graph, self._first_mask(graph))
+
+    def fit_projection(self, batches: Iterable[Data]) -> None:
+        if self.principal is None:
+            return
+        for count, graph in enumerate(map(self.prepare, batches), start=1):
+            mask, seeds = self._first_mask(graph), slice(graph.num_seeds)
+            z = self.encode_masked(graph, mask)
+            self.principal.observe(z[seeds], mask.is_visible[seeds], momentum=1 / count)
+        (basis,) = self.encoder.get_submodule("mix").parameters()
+        for _ in range(SETTLING_TURNS):
+            self.principal.turn(basis)
+
+    def _first_mask(self, graph: Data) -> Mask:
+        """As before any training: at random, and with a token of zeros."""
+        self.token.zero_()
+        return sample_mask(self.token.new_full((graph.num_nodes,), self.mask_rate))
 
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -215,6 +215,13 @@ class Method(Learner):
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
         return self.minimise({"train/loss": self.loss(self.prepare(batch))})
+
+    def rehearse(self, batch: Data) -> Tensor:
+        """Run the encoder on a batch as training does, for the untrained control's statistics."""
+        return self(batch)
+
+    def fit_projection(self, batches: Iterable[Data]) -> None:
+        """For that control, fit any part of the encoder that follows the data and no gradient."""
 
     def on_train_start(self) -> None:
         super().on_train_start()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 MOMENTUM = 0.1
+SETTLING_TURNS = 100
 _LEAST_VARIANCE = 1e-3  # Of the mean column's, so that a constant block is not blown up.
 
 
@@ -27,11 +28,11 @@ class PrincipalDirections(nn.Module):
         self.register_buffer("products", torch.zeros(width, width))
 
     @torch.no_grad()
-    def observe(self, rows: Tensor, is_counted: Tensor) -> None:
+    def observe(self, rows: Tensor, is_counted: Tensor, momentum: float = MOMENTUM) -> None:
         rows, count = rows * is_counted[:, None], is_counted.sum().clamp(min=1)
         with torch.autocast(rows.device.type, enabled=False):
-            self.mean.lerp_(rows.sum(0) / count, MOMENTUM)
-            self.products.lerp_(rows.T @ rows / count, MOMENTUM)
+            self.mean.lerp_(rows.sum(0) / count, momentum)
+            self.products.lerp_(rows.T @ rows / count, momentum)
 
     @torch.no_grad()
     def turn(self, basis: Tensor) -> None:
