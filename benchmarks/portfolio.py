@@ -19,6 +19,7 @@ from aug_mae import AugMAE, FileDataModule, GraphDataModule, NodeDataModule, rec
 from aug_mae.benchmark.records import hardware
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets.raw import data_root
+from aug_mae.evaluation.metrics import Metric
 from aug_mae.features.encoding import encode
 from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import Graph
@@ -110,7 +111,7 @@ def run(name: str, data: Any, changes: dict[str, Any], seed: int) -> tuple[Run, 
 
 def scorer_of(name: str, graph: Graph, parts: tuple[str, ...]) -> FairScorer:
     splits = [stratified_split(graph.labels, seed, 0.2, 0.2) for seed in range(5)]
-    return FairScorer(graph, splits, parts, metric_of(name))
+    return FairScorer(graph, splits, parts, Metric(metric_of(name)))
 
 
 def read_records() -> list[dict[str, Any]]:

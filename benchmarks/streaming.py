@@ -18,7 +18,7 @@ from pathlib import Path
 from aug_mae import memory
 from aug_mae.features.files import Reading, Roles, read_graph
 memory.MAX_TABLE_BYTES *= {factor}
-read_graph(Path({path!r}), [], None, Roles(), Reading())
+read_graph([Path({path!r})], [], None, Roles(), Reading())
 """
 
 

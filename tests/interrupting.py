@@ -2,8 +2,10 @@
 
 import os
 import signal
+import time
 
 import filelock
+import psutil
 import pytest
 import torch
 from lightning.pytorch import Callback
@@ -70,3 +72,22 @@ class RequireLock(Callback):
     def on_train_end(self, trainer, model):
         with pytest.raises(filelock.Timeout):
             filelock.FileLock("run/.lock").acquire(blocking=False)
+
+
+class SignalGroupAt(Callback):
+    """Signals every process of the job, as SLURM and torchrun do, and lets it take effect."""
+
+    def __init__(self, epoch: int):
+        self.epoch = epoch
+
+    def on_train_batch_start(self, trainer, model, batch, batch_idx):
+        if (trainer.current_epoch, batch_idx) == (self.epoch, 0) and not os.environ.get("RESUMING"):
+            for process in (own := psutil.Process(), *own.children(recursive=True)):
+                process.terminate()
+            time.sleep(0.5)
+
+
+class SignalInScoring(Callback):
+    def on_train_end(self, trainer, model):
+        if not os.environ.get("RESUMING"):
+            signal.raise_signal(signal.SIGTERM)

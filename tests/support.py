@@ -13,6 +13,7 @@ from aug_mae.graph import Graph, build_adjacency
 from aug_mae.splits import stratified_split
 
 REPOSITORY = Path(__file__).parents[1]
+INPUTS = REPOSITORY / "tests/fixtures/inputs"
 EXAMPLES = REPOSITORY / "examples"
 
 SMALL_MODEL = ["--model.hidden_dim=8", "--model.generator_dim=8", "--probe.epochs=3"]

@@ -40,7 +40,7 @@ def hide_labels(nodes, label):
 def test_classes_are_predicted_for_unlabelled_nodes_too(cli, command):
     hide_labels(nodes := write_communities(), "colour")
     printed = cli("embed", *FILES, "--label=y", "--run_dir=run", "--predictions=p.csv")
-    assert "all 160 labels. 5-fold cross-validated: accuracy" in printed
+    assert "from 160 labels. 5-fold cross-validated: accuracy" in printed
     if command == "finetune":
         options = ["--trainer.max_epochs=30", "--predictions=p.csv", "--probe.baselines=false"]
         cli("finetune", "--ckpt_path=run/checkpoints/last.ckpt", *options)

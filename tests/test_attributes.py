@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
 
-from aug_mae import GraphEmbedder
+from aug_mae import AugMAEError, GraphEmbedder
 from aug_mae.features import by_attribute
 from aug_mae.features.edge_weights import are_distances
 from aug_mae.features.objects import from_object
@@ -82,7 +82,7 @@ def test_values_that_are_noise_take_no_room():
 @pytest.mark.parametrize("edges", [feelings(1), facts()], ids=["values", "categories"])
 def test_a_model_with_features_takes_another_graph_and_one_with_no_edge(edges):
     x = np.random.default_rng(0).normal(size=(NODES, 3))
-    fitted = embedder().fit(edges, features=x)
+    fitted = embedder().fit(edges, features=x).set_params(structure=False)
     other = edges.assign(target=edges["target"].to_numpy()[::-1])
     for graph in (other, nx.empty_graph(NODES)):
         assert np.isfinite(fitted.transform(graph, features=x)).all(axis=None)
@@ -125,7 +125,9 @@ def distances(count=60):
 @pytest.mark.parametrize("as_matrix", [pd.DataFrame, sp.csr_array, nx.from_numpy_array])
 def test_a_table_of_distances_works_as_the_warnings_advise(as_matrix, caplog):
     table = as_matrix(distances())
-    GraphEmbedder(epochs=1).fit(table)
+    with pytest.raises(AugMAEError, match="nearly all pairs"):
+        GraphEmbedder(epochs=1).fit(table)
+    GraphEmbedder(epochs=1, ignore=["weight"]).fit(table)
     assert "Nearly all pairs" in caplog.text
     GraphEmbedder(epochs=1, weight=True).fit(table)
     assert "look like distances" in caplog.text

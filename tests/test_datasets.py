@@ -29,6 +29,7 @@ from aug_mae.arrays import as_dense
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets import cache, tu
 from aug_mae.inference.embedding import embed_for_scoring, embeddings
+from aug_mae.migrations import upgrade_config
 from aug_mae.splits import TEST, TRAIN, VAL
 from support import assert_identical, trainer
 
@@ -71,8 +72,14 @@ def test_attributed_npz(name):
     data = (
         datasets.CoraFull("data/CoraFull") if is_cora else datasets.Amazon("data/Amazon", name)
     )[0]
-    graph = NodeDataModule(name).graph
+    graph = NodeDataModule(name, binarise=is_cora).graph
     assert_same_graph(graph, data.x, data.edge_index, data.y)
+    if is_cora:  # As the authors' loader, and unlike PyG's, it keeps the stored values.
+        stored = np.load("data/CoraFull/cora/raw/cora.npz")["attr_data"]
+        assert NodeDataModule(name).graph.features.sum() == pytest.approx(stored.sum())
+        old = {"format_version": 2, "data": {"init_args": {"name": name}}}
+        assert upgrade_config(old, "config.yaml")
+        assert old["data"]["init_args"]["binarise"]
     assert np.bincount(graph.split).tolist() == ([6, 18, 36] if is_cora else [6, 6, 48])
     assert (NodeDataModule(name).graph.split == graph.split).all()
     assert (NodeDataModule(name, seed=1).graph.split != graph.split).any()

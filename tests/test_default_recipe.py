@@ -23,7 +23,6 @@ from aug_mae.features.condensing import Condenser
 from aug_mae.graph import build_adjacency
 from aug_mae.masking import Mask
 from aug_mae.nn.layerwise import layerwise_forward
-from aug_mae.summary import verdict
 from support import awkward_data, community_edges, community_graph
 
 
@@ -206,12 +205,6 @@ def test_the_probe_does_not_depend_on_scale(scale):
         accuracy(graph.features), abs=0.06
     )
     assert accuracy(graph.features) > 0.7
-
-
-def test_a_loss_to_the_reference_is_said():
-    scores = {"val/accuracy": 0.7, "test/accuracy": 0.6, "test/reference_accuracy": 0.65}
-    scores |= {f"val/reference_{name}accuracy": 0.8 for name in ("", "hops_")}
-    assert "'hops'. It beats these embeddings by 5.0 points" in verdict(scores)[0]
 
 
 def test_a_node_s_own_features_survive_neighbours_that_differ():

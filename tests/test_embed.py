@@ -80,20 +80,20 @@ def test_a_checkpoint_embeds_a_grown_graph_and_refuses_other_columns(trained, cl
     assert "--epochs is for training" in cli.error(*command, "--epochs=3")
 
 
-@pytest.mark.parametrize("flag", ["--directed", "--no-structure"])
-def test_a_stored_model_takes_the_flags_it_was_trained_with_and_no_others(cli, caplog, flag):
+@pytest.mark.parametrize(
+    ("flag", "plain"), [("--directed", []), ("--structure", ["--no-structure"])]
+)
+def test_a_stored_model_takes_the_flags_it_was_trained_with_and_no_others(cli, flag, plain):
     command = ["embed", *(f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes"))]
     cli(*command, *SHORT, flag, "--run_dir=run", "--out=z.csv")
     cli(*command, *CHECKPOINT, flag, "--out=again.csv")
     assert Path("again.csv").read_text() == Path("z.csv").read_text()
 
-    cli(*command, *SHORT, "--run_dir=plain", "--out=z.csv")
+    cli(*command, *SHORT, *plain, "--run_dir=plain", "--out=z.csv")
     command += [flag, "--out=z.csv"]
     refusal = cli.error(*command, "--checkpoint=plain/checkpoints/last.ckpt")
     assert f"trained without {flag}." in refusal
-    assert "has no effect" not in caplog.text
-    cli(*command, "--epochs=1", "--warm_start=plain/checkpoints/last.ckpt")
-    assert "has no effect" in caplog.text
+    assert cli.error(*command, "--warm_start=plain/checkpoints/last.ckpt") == refusal
 
 
 def test_paths_and_column_names_are_taken_as_typed(cli):
@@ -114,12 +114,12 @@ def test_a_collection_gives_a_row_for_each_graph(cli):
 
 
 def test_ids_that_look_like_formulas_stay_text(cli):
-    ids = ["=1+1", "@x", "-5", "+a", "'=q", "007", "NA", 'a,"b"']
+    ids = ["=1+1", "@x", "-5", "+a", "'q", "007", "NA", 'a,"b"']
     with Path("edges.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("from", "to"), *pairwise(ids)])
     cli("embed", "--edges=edges.csv", *SHORT, "--run_dir=run", "--out=z.csv")
     cli("embed", "--edges=edges.csv", *CHECKPOINT, "--out=z.parquet")
-    assert read("z.csv").index.tolist() == ["'=1+1", "'@x", "-5", "'+a", "''=q", *ids[5:]]
+    assert read("z.csv").index.tolist() == ["'=1+1", "'@x", "-5", "'+a", *ids[4:]]
     assert pd.read_parquet("z.parquet")["id"].tolist() == ids
 
 
@@ -153,10 +153,3 @@ def test_a_failed_write_keeps_the_old_output(trained, cli, monkeypatch):
     assert "No space left" in cli.error("embed", *CHECKPOINT, *FILES, "--out", "z.csv")
     assert Path("z.csv").read_bytes() == old
     assert not list(Path().glob(".*partial"))
-
-
-def test_of_two_edge_files_the_last_is_read_with_a_warning(cli, caplog):
-    Path("pair.csv").write_text("source,target\na,b\nb,c\n")
-    cli("embed", *FILES[:2], "--edges=pair.csv", *SHORT, "--out=z.csv")
-    assert "Only the last --edges, pair.csv, is read" in caplog.text
-    assert list(read("z.csv").index) == ["a", "b", "c"]

@@ -42,7 +42,7 @@ def embed(cli, edges, *options, out="z.csv"):
         ("interactions.sif", {}, 8, 8),
         ("out.bipartite", {}, 7, 7),
         ("neo4j-id-spaces.csv", {}, 7, 7),
-        ("user-item.tsv", {"bipartite": True}, 7, 7),
+        ("user-item.tsv", {}, 7, 7),
         ("matrix-bare.csv", {}, 6, 7),
         ("matrix-header.csv", {}, 5, 6),
         ("matrix-two-mode.csv", {}, 7, 7),
@@ -88,7 +88,6 @@ def test_the_cause_is_named(name, options, message):
 @pytest.mark.parametrize(
     ("name", "warning"),
     [
-        ("user-item.tsv", "'userID' and 'itemID' .* share ids.*`bipartite=True`"),
         ("null-ids.csv", "'NULL' .* looks like a missing value"),
         ("header-edges.csv", "`header=True`"),
     ],

@@ -2,6 +2,8 @@
 
 import lzma
 import pickle
+import re
+from contextlib import nullcontext
 
 import networkx as nx
 import numpy as np
@@ -78,9 +80,11 @@ def test_ids_that_differ_in_punctuation_otherwise_stay_apart():
 @pytest.mark.parametrize(
     ("cell", "is_list"), [("b,c", True), ("b; c", True), ("['b', 'c']", True), ("Lee, Ann", False)]
 )
-def test_a_cell_that_lists_ids_gets_a_warning(caplog, cell, is_list):
-    load(f'source,target\na,"{cell}"\nb,c')
-    assert ("look like lists of ids" in caplog.text) == is_list
+def test_a_cell_that_lists_ids_is_asked_about(cell, is_list):
+    text = f'source,target\na,"{cell}"\nb,c'
+    with refused_if(is_list, "look like lists of ids"):
+        load(text)
+    assert cell in load(text, shape="edges").ids
 
 
 UNREAD = {
@@ -146,6 +150,10 @@ def test_edges_that_resemble_tgf_or_metis_are_read(text, shape, edges):
     assert edge_set(load(text, edge_file="edges.txt", shape=shape)) == edges
 
 
+def refused_if(is_refused, cause):
+    return pytest.raises(AugMAEError, match=cause) if is_refused else nullcontext()
+
+
 def load_column(cells, **options):
     edges = "".join(f"n{i},n{i + 1}\n" for i in range(len(cells) - 1))
     rows = "".join(f'n{i},"{cell}"\n' for i, cell in enumerate(cells))
@@ -179,11 +187,12 @@ def test_classes_that_are_merged_get_a_warning(caplog, cells, is_merged):
     assert ("'Aa', 'AA' are one class" in caplog.text) == is_merged
 
 
-@pytest.mark.parametrize("cell", ["{} kg", "${}.5M", "R$ {},50", "EUR {}", "'{}", "1:{}", "{} m²"])
+@pytest.mark.parametrize("cell", ["{} kg", "${}.5M", "R$ {},50", "EUR {}", "'{}", "{} m²"])
 @pytest.mark.parametrize("repeats", [1, 3])
-def test_quantities_that_are_not_read_get_a_warning(caplog, cell, repeats):
-    load_column([cell.format(i) for i in range(10, 50)] * repeats)
-    assert f"such as {cell.format(10)!r} in column 'value'" in caplog.text
+def test_quantities_in_one_unit_are_numbers(cell, repeats):
+    numbers = [*range(10, 90, 2)] * repeats
+    found, bare = (load_column(own).x for own in (list(map(cell.format, numbers)), numbers))
+    np.testing.assert_allclose(found, bare, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +200,8 @@ def test_quantities_that_are_not_read_get_a_warning(caplog, cell, repeats):
     [[cell.format(i) for i in range(10, 50)] for cell in ("user{}", "00{}", "{} Elm Street", "${}")]
     + [["36 months", "60 months"] * 20],
 )
-def test_names_codes_and_levels_are_no_quantities(caplog, cells):
-    load_column(cells)
-    assert "not read as numbers" not in caplog.text
+def test_names_codes_and_levels_are_not_refused_as_mixed_units(cells):
+    assert load_column(cells).num_nodes == 40
 
 
 @pytest.mark.parametrize(
@@ -205,27 +213,27 @@ def test_names_codes_and_levels_are_no_quantities(caplog, cells):
         (["27%", "64", "4%", "0.00"], None),
     ],
 )
-def test_a_column_in_several_units_gets_one_warning(caplog, cells, examples):
-    load_column(cells)
-    warnings = [line for line in caplog.messages if "differ in their unit" in line]
-    assert [examples in line for line in warnings] == ([True] if examples else [])
+def test_a_column_in_several_units_is_asked_about(cells, examples):
+    with refused_if(examples, re.escape(f"{examples} differ in their unit")):
+        load_column(cells)
+    load_column(cells, numbers=["value"])
 
 
 @pytest.mark.parametrize(
     ("cells", "is_marked"),
     [([1, 5, 7, -999], True), ([1, 5, 7, 9999], True), ([9, 99, 499, 999], False)],
 )
-def test_a_number_that_may_mark_gaps_gets_a_warning(caplog, cells, is_marked):
-    load_column(cells)
-    assert (f"{cells[-1]} counts as a number" in caplog.text) == is_marked
+def test_a_number_that_may_mark_gaps_is_asked_about(cells, is_marked):
+    with refused_if(is_marked, f"unknown: '{cells[-1]}'"):
+        load_column(cells)
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "is_marked"), [(-1, 2, True), (-1, 1, False), (-2, 2, False)]
+    ("low", "high", "is_marked"), [(-1, 2, True), (-1, 1, True), (-2, 2, False)]
 )
-def test_a_label_that_may_mark_gaps_gets_a_warning(caplog, low, high, is_marked):
-    load_column([*range(low, high + 1)] * 9, label="value")
-    assert ("-1 counts as a class" in caplog.text) == is_marked
+def test_a_label_that_may_mark_gaps_is_asked_about(low, high, is_marked):
+    with refused_if(is_marked, "unknown: '-1'"):
+        load_column([*range(low, high + 1)] * 9, label="value")
 
 
 @pytest.mark.parametrize("names", [{}, {i: f"n{9 - i}" for i in range(8)}])

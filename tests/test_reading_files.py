@@ -191,7 +191,7 @@ def test_a_node_named_like_a_header_is_a_node(header, place):
         ("cat,dog\nelk,fox\n", None, {}, "`header=True` if it is"),
         ("cat,dog\nfrom,to\ndog,elk\n", None, {}, "row 'from', 'to' of edges.csv is its header"),
         ("p,q,r\n1,2,3\n4,5,6\n", None, {}, "`source` and `target`"),
-        ("0,5,6\n1,6,7\n2,7,5\n", None, {}, "`source` and `target`"),
+        ("0,5,6\n1,6,7\n2,7,5\n", None, {}, "`source=1` `target=2`"),
         (LINE, None, {"source": "from"}, "go together"),
         (LINE, None, {"weight": "form"}, "Did you mean from"),
         (LINE + "4\n", None, {}, "near line 4: '4'"),

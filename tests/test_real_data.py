@@ -55,7 +55,12 @@ def test_quakers(real_data):
     folder = real_data("own/quakers_gephi")
     data = FileDataModule(folder / "quaker-edges.csv", folder / "quaker-nodes.csv")
     assert data.graph.ids[data.graph.output_order[0]] == "George Keith"
-    assert data.schema.columns.names == ["birthdate", "deathdate", "gender"]
+    assert data.schema.columns.names == [
+        "birthdate",
+        "deathdate",
+        "gender",
+        "historical significance",
+    ]
 
 
 def test_air_routes(real_data):

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
-from aug_mae import GraphEmbedder
+from aug_mae import AugMAEError, GraphEmbedder
 from aug_mae.evaluation.references import relation_references
 from aug_mae.features import spectral
 from aug_mae.features.anchors import Anchors
@@ -173,10 +173,10 @@ def test_a_stored_model_embeds_a_graph_that(change):
     embedder = GraphEmbedder(epochs=1, edge_features=["tie"]).fit(edges, features=nodes)
     later = {
         "lacks a relation": edges.query("tie != 'c'"),
-        "has a new one": edges.replace("c", "d"),
+        "has a new one": edges.assign(tie=edges["tie"].mask(edges.index % 9 == 0, "d")),
         "is another graph": random_edges(["a", "b", "c"], seed=5),
     }[change]
-    z = embedder.transform(later, features=nodes)
+    z = embedder.set_params(structure=False).transform(later, features=nodes)
     assert explained(z, mean_ages(later, nodes, [ENDS, ENDS[::-1]])["a"]) > 0.6
 
 
@@ -229,12 +229,13 @@ def as_data(edges, **more):
 def test_a_data_s_edge_type_is_read_if_it_is_named(caplog):
     edges, faction = factions()
     data = as_data(edges, edge_attr=torch.rand(len(edges), 2))
-    embedder = GraphEmbedder(epochs=1, edge_features=["edge_type", "edge_attr", "hours"])
+    embedder = GraphEmbedder(epochs=1, edge_features=["edge_type", "edge_attr"])
     z = embedder.fit_transform(data)
     assert LogisticRegression().fit(z[:200], faction[:200]).score(z[200:], faction[200:]) > 0.9
     assert embedder.model_.hparams["edge_dim"] == 3
     assert len(embedder.suggest_links(0, top=2)) == 2
-    assert "'hours' is left out" in caplog.text
+    with pytest.raises(AugMAEError, match="no 'hours' for each edge"):
+        GraphEmbedder(edge_features=["hours"]).fit(data)
     assert "is not read" not in caplog.text
     assert GraphEmbedder(epochs=1).fit(data).model_.hparams["edge_dim"] == 2
     assert "edge_type is not read" in caplog.text

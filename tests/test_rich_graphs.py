@@ -155,10 +155,11 @@ def rated():
     return data
 
 
-def test_a_hetero_data_s_named_attributes_are_read_where_a_relation_has_them(caplog):
-    raw = from_object(rated(), None, Roles(edge_features=["stars", "time"]), Reading())
+def test_a_hetero_data_s_named_attributes_are_read_where_a_relation_has_them():
+    raw = from_object(rated(), None, Roles(edge_features=["stars"]), Reading())
     np.testing.assert_array_equal(raw.edge_values.attributes.read(0), [np.nan, 5, 1, 3])
-    assert "'time' is left out" in caplog.text
+    with pytest.raises(AugMAEError, match="No relation of the graph has 'time'"):
+        small(edge_features="time").fit(rated())
 
     embedder, changed = small(edge_features="stars"), rated()
     changed["rates"].stars = torch.tensor([1, 5, 3])
@@ -170,9 +171,9 @@ def test_a_hetero_data_s_named_attributes_are_read_where_a_relation_has_them(cap
 
 
 @pytest.mark.parametrize("name", ["source", "graph_id", "id", "text", "type"])
-def test_an_option_for_tables_is_not_ignored_in_silence(name, caplog):
-    small(**{name: "stars"}).fit(rated())
-    assert f"`{name}` names a column of a DataFrame" in caplog.text
+def test_an_option_for_tables_is_not_ignored_in_silence(name):
+    with pytest.raises(AugMAEError, match=f"`{name}` is about a DataFrame's columns"):
+        small(**{name: "stars"}).fit(rated())
 
 
 def test_a_model_of_a_table_embeds_other_objects_with_no_warning(caplog):

@@ -1,5 +1,7 @@
 """A stored model finds by name whatever has one, in any order."""
 
+from contextlib import nullcontext
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -35,14 +37,11 @@ def test_columns_are_found_in_any_order_with_or_without_the_label(graph, label):
         np.testing.assert_allclose(model.transform(graph, features=frame), z, atol=1e-6)
 
 
-def test_columns_go_by_position_as_an_array_and_with_a_warning_if_renamed(caplog):
-    caplog.set_level("WARNING", "aug_mae")  # An earlier command leaves the notes switched on.
+def test_columns_go_by_position_as_an_array_and_are_refused_if_renamed():
     model, z = stored(ADJACENCY, FRAME)
     np.testing.assert_allclose(model.transform(ADJACENCY, features=FRAME.to_numpy()), z, atol=1e-6)
-    assert not caplog.text
-    renamed = FRAME.rename(columns={"b": "d"})
-    np.testing.assert_allclose(model.transform(ADJACENCY, features=renamed), z, atol=1e-6)
-    assert "lacks the columns 'b'" in caplog.text
+    with pytest.raises(AugMAEError, match="lacks the columns 'b'"):
+        model.transform(ADJACENCY, features=FRAME.rename(columns={"b": "d"}))
 
 
 def test_a_column_that_was_left_out_need_not_come_again():
@@ -59,9 +58,9 @@ def test_a_warm_start_keeps_the_columns_order():
 
 @pytest.mark.parametrize("flag", ["--directed", "--bipartite"])
 def test_ends_with_unusual_names_keep_their_roles(cli, flag):
-    edges = EDGES.set_axis(["payer", "shop"], axis=1)
+    edges = EDGES.set_axis(["payer", "payee"], axis=1)
     edges.to_csv("edges.csv", index=False)
-    edges[["shop", "payer"]].to_csv("turned.csv", index=False)
+    edges[["payee", "payer"]].to_csv("turned.csv", index=False)
     cli("embed", "--edges=edges.csv", flag, "--epochs=1", "--run_dir=run", "--out=z.csv")
     last = "run/checkpoints/last.ckpt"
     cli("embed", "--edges=turned.csv", f"--checkpoint={last}", "--out=a.csv")
@@ -88,8 +87,8 @@ def test_relations_are_found_in_any_order_and_may_be_empty():
 
 
 @pytest.mark.parametrize("factor", [1, 1.02, 1000, 0.001])
-def test_a_column_in_another_unit_gets_a_warning(caplog, factor):
+def test_a_column_in_another_unit_is_refused(factor):
     nodes = FRAME.assign(height=1.7 + 0.1 * FRAME["a"])
     model, _ = stored(EDGES, nodes)
-    model.transform(EDGES, features=nodes.assign(height=nodes["height"] * factor))
-    assert ("'height' lies far" in caplog.text) == (factor in (1000, 0.001))
+    with nullcontext() if 1 <= factor < 2 else pytest.raises(AugMAEError, match="lie far"):
+        model.transform(EDGES, features=nodes.assign(height=nodes["height"] * factor))

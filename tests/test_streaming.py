@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from aug_mae import AugMAEError, FileDataModule, memory
-from aug_mae.io import content, frames, readers
+from aug_mae.io import content, parquet, readers
 from aug_mae.io.header import apply_header
 from aug_mae.io.reading import Reading
 from test_reading_files import assert_same
@@ -39,7 +39,7 @@ def stream(monkeypatch, tmp_path):
         (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
         monkeypatch.setattr(content, "_BLOCK_BYTES", block_bytes)
         monkeypatch.setattr(memory, "MAX_TABLE_BYTES", 1000)
-        monkeypatch.setattr(frames, "_BATCH_ROWS", 64)
+        monkeypatch.setattr(parquet, "_BATCH_ROWS", 64)
         monkeypatch.setattr(tempfile, "tempdir", str(scratch))
         return scratch
 
@@ -64,7 +64,7 @@ def test_streamed_edges_take_none_of_arrow_s_memory(stream):
     edges("padded text", rows=5000).to_parquet("edges.parquet")
     stream()
     before = pa.total_allocated_bytes()
-    table = frames.read_parquet(Path("edges.parquet"), "edges", is_edges=True)
+    table = parquet.read_parquet(Path("edges.parquet"), "edges", is_edges=True)
     assert len(table) == 5000
     assert pa.total_allocated_bytes() - before < 1000
 

@@ -118,6 +118,7 @@ def test_a_probe_of_groups_that_link_to_others_holds_on_a_grown_graph(directed, 
 def test_another_graph_s_nodes_get_no_place_as_a_source_or_on_a_side():
     (edges, _), nodes = planted(False), IDS.assign(age=np.arange(NODES) % 17)
     embedder = GraphEmbedder(epochs=1, directed=True).fit(edges, features=nodes)
+    embedder.set_params(structure=False)
     placed = (embedder.transform(own, features=nodes)[:, -40:] for own in (edges, random_edges(9)))
     assert [own.any(0).sum() for own in placed] == [40, 0]
 

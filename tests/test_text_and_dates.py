@@ -1,5 +1,7 @@
 """Columns of free text, tags and dates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +19,10 @@ from test_encoding import reader
 PROSE = [f"a tale of {a} and {b} told at length" for a in ("cats", "rain", "ships") for b in "xyz"]
 
 
+def as_text(**columns):
+    return NumberReader(replace(reader(**columns).table, declared=dict.fromkeys(columns, "text")))
+
+
 def stored(**columns):
     return from_plain(ColumnSchema, to_plain(ColumnSchema.fit(reader(**columns))))
 
@@ -27,7 +33,7 @@ def test_free_text_is_tf_idf_and_names_stay_out():
     expected = TfidfVectorizer(sublinear_tf=True).fit(PROSE).transform(["cats cats tale", "new"])
     (found,) = schema(reader(story=["cats cats tale", "new"]))
     np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
-    assert ColumnSchema.fit(reader(title=PROSE), frozenset(["title"])).names == ["title"]
+    assert ColumnSchema.fit(as_text(title=PROSE)).names == ["title"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,7 @@ def test_free_text_is_tf_idf_and_names_stay_out():
     ],
 )
 def test_text_in_other_scripts_is_divided(text, words):
-    assert ColumnSchema.fit(reader(t=[text]), frozenset("t")).texts["t"].words == sorted(words)
+    assert ColumnSchema.fit(as_text(t=[text])).texts["t"].words == sorted(words)
 
 
 def test_a_chinese_sentence_is_text_and_a_chinese_name_is_not():

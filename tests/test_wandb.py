@@ -74,6 +74,18 @@ def test_an_interrupted_run_continues_and_holds_all_that_the_dashboard_shows(cli
     assert named <= logged
 
 
+def test_a_later_part_resumes_and_a_finished_run_that_trains_on_is_a_new_one(cli, monkeypatch):
+    calls, init = [], wandb.init
+    monkeypatch.setattr(wandb, "init", lambda **options: calls.append(options) or init(**options))
+    monkeypatch.setattr("aug_mae.report.gallery.exhibits", lambda runs: [])
+    interrupt(cli, *TOOLS, "--config=overlays/wandb", epoch=1)
+    cli(*RESUME)
+    cli("fit", "--ckpt_path=run/checkpoints/last.ckpt", "--trainer.max_epochs=9", "--run_dir=more")
+    assert [call["resume"] for call in calls] == [None, "allow", None]
+    assert all(call["settings"].finish_timeout > 0 for call in calls)
+    assert Path("more/wandb-id.txt").read_text() != Path("run/wandb-id.txt").read_text()
+
+
 def test_a_stock_logger_gets_the_whole_config_and_steps_and_a_benchmark_groups_its_seeds(cli):
     logger = "{class_path: WandbLogger, init_args: {offline: true, save_dir: stock}}"
     options = [option[2:] for option in SAMPLED[1:]] + [f"trainer.logger={logger}"]

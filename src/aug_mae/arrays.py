@@ -25,6 +25,12 @@ class Examples(NamedTuple):
     order: np.ndarray
     kinds: np.ndarray | None = None
 
+    def of_kinds(self, wanted: list[str] | None) -> "Examples":
+        """With only the rows of those kinds in its `order`."""
+        if self.kinds is None or wanted is None:
+            return self
+        return self._replace(order=self.order[np.isin(self.kinds[self.order], wanted)])
+
 
 def as_dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

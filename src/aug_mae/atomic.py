@@ -1,14 +1,19 @@
 """Writing a file whole or not at all."""
 
 import errno
+import logging
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from aug_mae.errors import AugMAEError, first_line
+
+log = logging.getLogger(__name__)
 
 _MAX_NAME_BYTES = 255
 _FIXES = {
@@ -24,11 +29,48 @@ class WriteError(AugMAEError, OSError):
         super().__init__(f"Cannot write {path}: {reason}. {fix}")
 
 
+@dataclass
+class _Group:
+    """`files` holds each finished partial file with the path whose place it is to take."""
+
+    files: list[tuple[Path, Path]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+_GROUP: ContextVar[_Group | None] = ContextVar("group", default=None)
+
+
+@contextmanager
+def written_together() -> Iterator[None]:
+    """The files that are written inside it take their places at its end: all of them, or none."""
+    token = _GROUP.set(group := _Group())
+    try:
+        yield
+        for _, path in group.files:
+            require_writable(path)
+        for partial, path in group.files:
+            partial.replace(path.resolve())
+    finally:
+        _GROUP.reset(token)
+        for partial, _ in group.files:
+            partial.unlink(missing_ok=True)
+    for note in group.notes:
+        log.info("%s", note)
+
+
+def announce(note: str) -> None:
+    """Log it once the files that are being written are in their places."""
+    if (group := _GROUP.get()) is None:
+        log.info("%s", note)
+    else:
+        group.notes.append(note)
+
+
 @contextmanager
 def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once the block has finished."""
     # Beside the target, since a rename is atomic only within one file system.
-    target = path.resolve()
+    target, group = path.resolve(), _GROUP.get()
     partial = target.with_name(_partial_name(target))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -37,12 +79,16 @@ def atomic_write(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        if group is None:
+            partial.replace(target)
+        else:
+            group.files.append((partial, path))
     except OSError as error:
         raise WriteError(path, error) from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        if group is None or (partial, path) not in group.files:
+            with suppress(OSError):
+                partial.unlink()
 
 
 def _partial_name(path: Path, mark: str | None = None) -> str:

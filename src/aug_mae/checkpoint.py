@@ -1,6 +1,5 @@
 """The checkpoint format: Lightning's, with plain values only and one entry of our own."""
 
-import copy
 import io
 import logging
 import pickle
@@ -14,11 +13,12 @@ import torch
 
 from aug_mae.atomic import atomic_write
 from aug_mae.errors import DAMAGE, InputError
+from aug_mae.migrations import FORMAT_VERSION as FORMAT_VERSION
+from aug_mae.migrations import KEY as KEY
+from aug_mae.migrations import upgrade_checkpoint
 
 log = logging.getLogger(__name__)
 
-KEY = "aug_mae"
-FORMAT_VERSION = 2
 OWN_MODULE = "own module: "  # Stands in a hyperparameter, before the name of a user's class.
 
 
@@ -62,40 +62,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f"Cannot load {path}: it is damaged, cut short, or holds more than plain values. "
             "Use another copy of the checkpoint, or train again."
         ) from error
-    upgrade(checkpoint, str(path))
+    upgrade_checkpoint(checkpoint, str(path))
     return checkpoint
-
-
-def upgrade(checkpoint: Any, name: str) -> None:
-    """Bring a checkpoint of any released format to today's, in place."""
-    if not isinstance(checkpoint, dict) or "format_version" not in checkpoint.get(KEY, {}):
-        raise InputError(f"{name} was not written by aug-mae. Use a run's checkpoints/last.ckpt.")
-    if (version := checkpoint[KEY]["format_version"]) > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade aug-mae."
-        )
-    if version == 1 and "loops" in checkpoint:
-        _upgrade_training_state(checkpoint)
-    if version == 1 and "schema" in (data := checkpoint[KEY].get("data", {})):
-        options = checkpoint[KEY].get("config", {}).get("data", {}).get("init_args", {})
-        data["reading"] = {name: options.get(name) for name in ("header", "decimal")}
-    checkpoint[KEY]["format_version"] = FORMAT_VERSION
-
-
-def _upgrade_training_state(checkpoint: dict[str, Any]) -> None:
-    """Format 1 stepped all optimisers by hand, counted each one's steps, and had no scheduler."""
-    loop, optimizers = checkpoint["loops"]["fit_loop"], checkpoint["optimizer_states"]
-    manual = loop["epoch_loop.manual_optimization.optim_step_progress"]
-    for counts in manual.values():
-        counts.update({name: count // len(optimizers) for name, count in counts.items()})
-    automatic = loop["epoch_loop.automatic_optimization.optim_progress"]
-    automatic["optimizer"]["step"] = copy.deepcopy(manual)
-    checkpoint["global_step"] //= len(optimizers)
-    if checkpoint["hyper_parameters"]["cosine_schedule"]:
-        epochs_done = loop["epoch_progress"]["total"]["processed"]
-        rates = [group["lr"] for group in optimizers[0]["param_groups"]]
-        checkpoint["lr_schedulers"] = [{"last_epoch": epochs_done, "rates": rates}]
 
 
 def without_numpy(value: Any) -> Any:

@@ -6,6 +6,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 # CUDA gives each entry 32 threads, and counts the threads in 32 bits.
 MAX_KERNEL_ENTRIES = 2**25
@@ -64,6 +65,16 @@ def restart_only_within_an_epoch(trainer: Trainer) -> None:
 def pending_epoch_metrics(trainer: Trainer) -> dict[str, float]:
     """What Lightning would log once the hooks at the epoch's end have returned."""
     return {name: float(value) for name, value in trainer._logger_connector.metrics["log"].items()}
+
+
+def writes_to(tensor: Tensor) -> int:
+    """How often it was changed in place."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def stop_workers(loader: DataLoader) -> None:
+    if loader._iterator is not None:
+        loader._iterator._shutdown_workers()  # type: ignore[attr-defined]
 
 
 def stored_values(sparse: Tensor) -> int:

@@ -88,3 +88,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     """torch reports it as a RuntimeError, on the CPU and on a GPU alike."""
     words = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
     return isinstance(error, MemoryError) or any(w in first_line(error).lower() for w in words)
+
+
+class Signalled(BaseException):
+    """A signal has asked the command to stop, at a time when it has nothing to save."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number

@@ -25,21 +25,26 @@ from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
 from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
 from aug_mae.features.encoding import encode
-from aug_mae.features.objects import from_object, warn_of_idle_roles
+from aug_mae.features.objects import from_object, require_roles_in_use
+from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.roles import ColumnName, Roles
 from aug_mae.features.schema import Schema
+from aug_mae.features.twins import twins_in_matrix, twins_of_y
 from aug_mae.inference import pairs
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
 from aug_mae.inference.oddness import oddness
 from aug_mae.io.frames import is_frame
-from aug_mae.io.reading import Reading
+from aug_mae.io.reading import Decimal, Reading, Shape
+from aug_mae.io.table import listed
 from aug_mae.methods import AugMAE
 from aug_mae.methods.base import model_checkpoint, restore_method
 from aug_mae.run.config import configure
-from aug_mae.run.resume import stored_options
+from aug_mae.run.resume import require_stored_width, stored_options
 from aug_mae.run.training import train
 
-_LISTS = ("ignore", "edge_features", "text")
+log = logging.getLogger(__name__)
+
+_LISTS = ("ignore", "edge_features", "text", "categories", "numbers")
 
 
 class GraphEmbedder(BaseEstimator):
@@ -75,6 +80,12 @@ class GraphEmbedder(BaseEstimator):
         text: Columns of the nodes to read as text, though they look like names.
         same_nodes: In a collection, an id names the same node in every graph, so describe who is
             in each and who is linked. In PyG's graphs and in matrices, a node's id is its place.
+        missing: The cells that mean "unknown", such as -999. With [], only blank ones do.
+        categories: Columns to read as categories, though they look like numbers or names.
+        numbers: Columns to read as numbers, just as they are written.
+        shape: What a DataFrame's rows are, where that cannot be told: "edges", the rows of a
+            "matrix", or in an "adjlist" each a node and its neighbours.
+        decimal: The decimal mark of numbers that are text, where that cannot be told.
 
     Attributes:
         ids_: For each row of the fitted graph's embeddings, whose it is.
@@ -110,6 +121,11 @@ class GraphEmbedder(BaseEstimator):
         edge_features: Sequence[ColumnName] = (),
         text: Sequence[ColumnName] = (),
         same_nodes: bool = False,
+        missing: Sequence[str | float] | None = None,
+        categories: Sequence[ColumnName] = (),
+        numbers: Sequence[ColumnName] = (),
+        shape: Shape | None = None,
+        decimal: Decimal | None = None,
     ) -> None:
         self.dim = dim
         self.epochs = epochs
@@ -132,9 +148,14 @@ class GraphEmbedder(BaseEstimator):
         self.edge_features = edge_features
         self.text = text
         self.same_nodes = same_nodes
+        self.missing = missing
+        self.categories = categories
+        self.numbers = numbers
+        self.shape = shape
+        self.decimal = decimal
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
-        """Train on `graph`. `y` is there for scikit-learn's pipelines, and is never read."""
+        """Train on `graph`. `y` teaches nothing, and a column that equals it is left out."""
         self._fit(graph, y, features)
         return self
 
@@ -232,7 +253,7 @@ class GraphEmbedder(BaseEstimator):
         embedder = cls(**params | lists | {"device": device})
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
-        embedder._reading = Reading(**Reading.learned_in(data))
+        embedder._reading = _stored_reading(data)
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:
@@ -245,12 +266,11 @@ class GraphEmbedder(BaseEstimator):
         if self.warm_start is not None:
             saved = read_checkpoint(path := Path(self.warm_start).expanduser())
             schema = _schema_of(saved, path)
-            reading = Reading(**Reading.learned_in(saved[KEY]["data"]))
+            reading = _stored_reading(saved[KEY]["data"])
+            require_stored_width(path, self.dim)
             start = stored_options(path, ("model",)) | {"warm_start": str(path)}
         with self._logging():
-            roles = self._roles()
-            raw = from_object(graph, features, roles, reading, bool(self.directed))
-            warn_of_idle_roles(graph, features, roles)
+            raw, reading = self._read_without(y, graph, features, schema, reading)
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             recipe |= start
             options = recipe.pop("data")["init_args"]
@@ -280,6 +300,28 @@ class GraphEmbedder(BaseEstimator):
         self.mode_ = "full" if data.mode == "auto" else data.mode
         return data
 
+    def _read_without(
+        self, y: Any, graph: Any, features: Any, schema: Schema | None, stored: Reading
+    ) -> tuple[RawGraph, Reading]:
+        """The graph with no column that equals `y`, and what its reading has learned."""
+        roles, reading = self._roles(schema), self._told(stored)
+        raw = from_object(graph, features, roles, reading, bool(self.directed))
+        require_roles_in_use(graph, features, roles, self._told(Reading()))
+        if y is None:
+            return raw, reading
+        twins = twins_of_y(raw, y) + twins_in_matrix(raw, y, reading.orders.get("features", []))
+        if twins:
+            log.warning("The column %s equals y, so it is left out.", listed(twins))
+            roles, reading = replace(roles, ignore=(*roles.ignore, *twins)), self._told(stored)
+            raw = from_object(graph, features, roles, reading, bool(self.directed))
+        return raw, reading
+
+    def _told(self, stored: Reading) -> Reading:
+        """A copy of `stored`, with this estimator's options."""
+        missing = stored.missing if self.missing is None else Reading.markers(self.missing)
+        options: Any = {"missing": missing, "shape": self.shape, "decimal": self.decimal}
+        return replace(copy.deepcopy(stored), **options)
+
     def _settings(self, device: torch.device, seed: int) -> dict[str, Any]:
         trainer = {
             "accelerator": device.type,
@@ -293,19 +335,22 @@ class GraphEmbedder(BaseEstimator):
             "geometry": {"every_n_epochs": 0},
         }
 
-    def _roles(self) -> Roles:
+    def _roles(self, schema: Schema | None = None) -> Roles:
         named = ("source", "target", "id", "graph_id", "bipartite", "type")
         roles = {name: getattr(self, name) for name in named}
         roles |= {name: _as_tuple(getattr(self, name)) for name in _LISTS}
+        if schema is not None:
+            roles |= {"has_model": True, "known_kinds": tuple(schema.kinds)}
+            roles["bipartite"] = schema.is_bipartite if self.bipartite is None else self.bipartite
         return Roles(weight=None if self.weight is False else self.weight, **roles)
 
     def _encode(self, graph: Any, features: Any) -> MemoryDataModule:
         check_is_fitted(self)
-        # The schema names its columns, so those to ignore need not be there.
-        roles, schema = replace(self._roles(), ignore=()), self._schema
+        schema, reading = self._schema, self._told(self._reading)
         with self._logging():
-            raw = from_object(graph, features, roles, copy.deepcopy(self._reading), schema.directed)
-            data = MemoryDataModule(*encode(raw, schema), mode="auto", seed=self._seed)
+            raw = from_object(graph, features, self._roles(schema), reading, schema.directed)
+            encoded = encode(raw, schema, structure=self.structure)
+            data = MemoryDataModule(*encoded, mode="auto", seed=self._seed)
         data.require_room_for(self.model_.out_features)
         return data
 
@@ -354,7 +399,15 @@ class GraphEmbedder(BaseEstimator):
                 logger = logging.getLogger(name)
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(level)
-            yield
+            try:
+                yield
+            except InputError as error:  # The files' option `nodes` is `features` here.
+                error.args = (str(error).replace("`nodes`", "`features`"),)
+                raise
+
+
+def _stored_reading(data: dict[str, Any]) -> Reading:
+    return Reading(missing=data.get("reading", {}).get("missing"), **Reading.learned_in(data))
 
 
 def _schema_of(saved: dict[str, Any], path: str | Path) -> Schema:

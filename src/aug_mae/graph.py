@@ -11,14 +11,15 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from aug_mae.arrays import Examples, Matrix, concatenated_ranges
-from aug_mae.splits import NO_SPLIT, TEST, TRAIN, VAL
+from aug_mae.splits import NO_SPLIT, TEST, TRAIN, VAL, is_labelled
 
 Level: TypeAlias = Literal["node", "graph"]
 
 MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 EDGE_VALUES = ("edge_weight", "edge_attr")
-_DEFAULTS: dict[str, Any] = {"inductive": False}
+_DEFAULTS: dict[str, Any] = {"inductive": False, "has_own_split": False}
 _DEFAULTS |= dict.fromkeys(("class_names", "ids", "output_order", "kinds", "kind_names"))
+_DEFAULTS["refused_edges"] = None
 
 # torch says so of a batch that comes from a worker, and 2.11 even given `check_invariants`.
 warnings.filterwarnings(
@@ -35,10 +36,12 @@ class Graph(Data):
 
     Attributes:
         inductive: Whether pretraining must see the training nodes only.
+        has_own_split: Whether the user's files gave the split.
         class_names: The name of each class in `y`.
         ids: The user's own name for each example.
         output_order: The examples in the order in which the user listed them.
         kinds: Each node's place in `kind_names`, if the nodes are of several kinds.
+        refused_edges: The pairs (2 x n) that the user listed with a weight of 0.
     """
 
     def __getattr__(self, key: str) -> Any:
@@ -151,6 +154,12 @@ class Graph(Data):
     @property
     def is_weighted(self) -> bool:
         return self.edge_weight is not None
+
+    @property
+    def labelled_kinds(self) -> list[str] | None:
+        if self.kinds is None or self.y is None:
+            return None
+        return [self.kind_names[kind] for kind in np.unique(self.kinds[is_labelled(self.labels)])]
 
     def examples(self) -> Examples:
         ids = np.arange(self.num_examples) if self.ids is None else self.ids

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from aug_mae import migrations
 from aug_mae.errors import InputError, first_line, suggestion
 
 _PACKAGE = Path(__file__).parent
@@ -57,7 +58,8 @@ def find(name: str) -> Path:
 def as_option(path: Path) -> str:
     """What `--config` takes for it."""
     config = read(path)
-    return json.dumps(config) if _is_composed(path) else str(path)
+    is_changed = migrations.upgrade_config(config, str(path))
+    return json.dumps(config) if is_changed or _is_composed(path) else str(path)
 
 
 def _is_composed(path: Path) -> bool:
@@ -113,7 +115,9 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def data_name(options: dict[str, Any]) -> str:
     """What to call the data of a flattened config. A `dataset` takes the place of `name`."""
     own = options.get("data.dataset.class_path", "").rpartition(".")[2]
-    return own or options.get("data.name") or Path(options.get("data.edges") or "data").name
+    edges = options.get("data.edges") or "data"
+    first = edges[0] if isinstance(edges, list) else edges
+    return own or options.get("data.name") or Path(first).name
 
 
 def embedding_recipe(is_collection: bool, dim: int | None) -> dict[str, Any]:

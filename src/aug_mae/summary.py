@@ -8,6 +8,8 @@ METRICS = {
     "accuracy": "accuracy",
     "micro_f1": "micro-F1",
     "roc_auc": "ROC-AUC",
+    "average_precision": "avg. precision",
+    "macro_f1": "macro-F1",
     "r2": "R²",
     "nmi": "clustering NMI",
     "ari": "clustering ARI",
@@ -43,22 +45,27 @@ def sources_of(results: Mapping[str, Any]) -> dict[str, str]:
 
 
 def verdict(results: Mapping[str, Any]) -> list[str]:
-    """Which cheap reference was the best on validation, and whether it wins."""
-    metric = next((m for m in METRICS if f"val/{REFERENCE}_{m}" in results), None)
-    if metric is None:
+    """Which cheap reference was the best on validation, and whether the scores clearly differ."""
+    leads = (re.fullmatch(r"(val|test)/lead_(\w+)", key) for key in results)
+    if (found := next(filter(None, leads), None)) is None:
         return []
+    part, metric = found.groups()
     pattern = rf"val/{REFERENCE}_([^_]+)_{metric}"
     each = {m[1]: value for key, value in results.items() if (m := re.fullmatch(pattern, key))}
-    part = "test" if f"test/{metric}" in results else "val"
-    gap = 100 * (results[f"{part}/{metric}"] - results[f"{part}/{REFERENCE}_{metric}"])
-    outcome = (
-        f"It beats these embeddings by {-gap:.1f}"
-        if gap < 0
-        else f"These embeddings lead by {gap:.1f}"
-    )
-    outcome = outcome if round(gap, 1) else "These embeddings differ from it by 0.0"
-    best = max(each, key=each.__getitem__)
-    return [f"The best cheap reference is {best!r}. {outcome} points of {part} {METRICS[metric]}."]
+    lead, margin = (100 * results[f"{part}/{name}_{metric}"] for name in ("lead", "margin"))
+    if abs(lead) <= margin:
+        outcome = "There is no clear difference"
+    elif results[f"{part}/skill_{metric}"] <= 0:  # A gap between two guesses is luck.
+        outcome = "Neither clearly beats a constant guess, so there is no clear difference"
+    else:
+        outcome = "These embeddings lead" if lead > 0 else "It beats these embeddings"
+    # The command `test` keeps no validation scores.
+    best = f" is {max(each, key=each.__getitem__)!r}" if each else " was chosen on validation"
+    return [
+        f"The best cheap reference{best}. {outcome}: ours less its {METRICS[metric]} is "
+        f"{lead:+.1f} points on {results[f'{part}/rows']:,.0f} {part} rows "
+        f"(95% interval {lead - margin:+.1f} to {lead + margin:+.1f})."
+    ]
 
 
 def percent(value: float | None) -> str:

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 
 from aug_mae.evaluation.fair_probe import FittedProbe, fit_probe
+from aug_mae.evaluation.metrics import Metric, Outputs
 from aug_mae.splits import is_labelled, sample_of_every_class, strata
+from aug_mae.summary import METRICS
 
 FOLDS = 5
 _SCORED_ROWS, _BLOCK_ROWS = 30_000, 2**16
@@ -43,7 +45,7 @@ def predict_labels(z: np.ndarray, labels: np.ndarray, seed: int) -> Predictions:
     blocks = np.split(z, range(_BLOCK_ROWS, len(z), _BLOCK_ROWS))
     return Predictions(
         np.concatenate([_predict(probe, block, labels) for block in blocks]),
-        f"Predictions from all {len(known):,} labels. {FOLDS}-fold cross-validated: "
+        f"Predictions from {len(known):,} labels. {FOLDS}-fold cross-validated: "
         + _summary(np.concatenate(unseen), np.concatenate(truth)),
     )
 
@@ -68,4 +70,7 @@ def _summary(predicted: np.ndarray, truth: np.ndarray) -> str:
     text = f"accuracy {accuracy:.1%} (always the commonest class: {commonest / len(truth):.1%})"
     if predicted.shape[1] == len(np.unique(truth)) == 2:
         text += f", ROC-AUC {roc_auc_score(truth, predicted[:, 1]):.3f}"
+    if (metric := Metric.suited_to(truth)).name != "accuracy":
+        outputs = Outputs(predicted.argmax(1), predicted[:, -1])
+        text += f", {METRICS[metric.name]} {metric(truth, outputs):.3f}"
     return f"{text}."

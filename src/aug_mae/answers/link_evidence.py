@@ -11,6 +11,7 @@ from aug_mae.features import spectral
 RANKS, CONTENT_WIDTH = (16, 64), 64
 # Entries that the walks from all sources may touch, and from one block of them.
 _WORK, _BLOCK_WORK = 3e8, 2e7
+_BLOCK_LISTED = 4096 * 40  # Each candidate of a block takes about a kilobyte.
 
 
 class Evidence:
@@ -20,6 +21,7 @@ class Evidence:
         adjacency: Symmetric, with ones.
         content: The nodes' embeddings, if they have features.
         targets: The nodes that may be suggested.
+        taken: The pairs that are not suggested: the edges, and perhaps more.
     """
 
     def __init__(
@@ -28,13 +30,14 @@ class Evidence:
         content: np.ndarray | None,
         kinds: np.ndarray,
         targets: np.ndarray,
+        taken: sp.csr_array,
     ) -> None:
+        self.taken = taken
         self.adjacency, self.kinds, self.targets = adjacency, kinds, targets
         size, self.degree = len(kinds), np.diff(adjacency.indptr).astype(np.float32)
         self.is_target = np.isin(np.arange(size), targets)
         self.reach = int(np.clip((_WORK / size) ** 0.5, 16, 1000))
         self.make_room_for(0)
-        self.block_size = int(np.clip(_BLOCK_WORK / min(self.reach**2, size), 64, 4096))
         self.popular = targets[np.argsort(-self.degree[targets], stable=True)]
 
         # A walk from a hub goes on only to its least common neighbours.
@@ -55,10 +58,12 @@ class Evidence:
     def make_room_for(self, top: int) -> None:
         """Set how many candidates each kind of evidence puts forward."""
         self.listed = max(top, min(self.reach, 40))
+        by_walks = np.clip(_BLOCK_WORK / min(self.reach**2, len(self.kinds)), 64, 4096)
+        self.block_size = max(1, min(int(by_walks), _BLOCK_LISTED // self.listed))
 
     def __call__(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Candidates with -1 for a gap (sources x n), and their evidence (sources x n x parts)."""
-        linked = self.adjacency[sources]
+        linked = self.taken[sources]
         two = self.step[sources] @ self.step
         three = _as_matrix(_largest(two, self.reach), two.shape[1], two) @ self.step
         rarity = sp.diags_array(self.is_target * (1 + self.degree) ** -0.3)
@@ -94,8 +99,9 @@ class Evidence:
 
     def most_popular(self, sources: np.ndarray) -> np.ndarray:
         """Those that are not linked yet, so that every source has enough candidates."""
-        first = self.popular[: self.listed + 1 + min(int(self.degree[sources].max()), 2000)]
-        is_taken = (self.adjacency[sources][:, first].toarray() != 0) | (first == sources[:, None])
+        taken = self.taken[sources]
+        first = self.popular[: self.listed + 1 + min(int(np.diff(taken.indptr).max()), 2000)]
+        is_taken = (taken[:, first].toarray() != 0) | (first == sources[:, None])
         return first[is_taken.argsort(1, stable=True)[:, : self.listed]]
 
     def _parts(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from aug_mae.answers.link_evidence import Evidence
-from aug_mae.errors import InputError
+from aug_mae.graph import build_adjacency
 from aug_mae.progress import with_progress
 from aug_mae.seeding import seeded
 
@@ -44,6 +44,7 @@ class LinkModel:
     Args:
         describe: Gives the nodes' embeddings under some of the edges, if they have features.
         is_bipartite: Whether links go from the first kind of node to the second alone.
+        refused: Pairs (2 x n) that are known to be no link, and are never suggested.
 
     Attributes:
         scores: The recall of the masked edges, and that of suggesting the most popular nodes.
@@ -54,11 +55,10 @@ class LinkModel:
     kinds: np.ndarray
     is_bipartite: bool
     seed: int = 0
+    refused: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.adjacency = ((self.adjacency + self.adjacency.T) > 0).astype(np.float32).tocsr()
-        if not self.adjacency.nnz:
-            raise InputError("`links` learns from the edges between nodes, and there are none.")
         nodes = np.arange(len(self.kinds))
         self.sources, self.targets = (
             nodes[self.kinds == side] if self.is_bipartite else nodes for side in (0, 1)
@@ -89,7 +89,12 @@ class LinkModel:
         self.scores = {"recall": recall, "popularity_recall": float(found.mean())}
 
     def _evidence(self, adjacency: sp.csr_array) -> Evidence:
-        return Evidence(adjacency, self.describe(adjacency), self.kinds, self.targets)
+        taken = adjacency
+        if self.refused is not None:
+            sources, targets = self.refused
+            refused = build_adjacency(sources, targets, len(self.kinds), undirected=True)
+            taken = adjacency.maximum(refused.astype(np.float32) > self.adjacency).tocsr()
+        return Evidence(adjacency, self.describe(adjacency), self.kinds, self.targets, taken)
 
     @cached_property
     def _whole(self) -> Evidence:

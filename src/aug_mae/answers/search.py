@@ -13,7 +13,7 @@ from aug_mae.progress import with_progress
 log = logging.getLogger(__name__)
 
 EXACT_PAIRS = 10**10
-_BLOCK_PAIRS, _BLOCK_QUERIES, _INDEX_WIDTH, _SPARE = 2**23, 2**13, 64, 3
+_BLOCK_PAIRS, _BLOCK_FOUND, _INDEX_WIDTH, _SPARE = 2**23, 2**16, 64, 3
 
 
 def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +23,7 @@ def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarr
     cosines = np.empty((len(queries), count), np.float32)
     is_exact = len(queries) * len(keys) <= EXACT_PAIRS
     shortlist = None if is_exact else _Shortlist(keys, _SPARE * count)
-    size = max(64, _BLOCK_PAIRS // len(keys)) if is_exact else _BLOCK_QUERIES
+    size = max(64, _BLOCK_PAIRS // len(keys)) if is_exact else max(1, _BLOCK_FOUND // count)
     for start in with_progress(range(0, len(queries), size), "Searching"):
         block = slice(start, start + size)
         asked = torch.from_numpy(normalize(queries[block]))

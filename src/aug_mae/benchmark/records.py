@@ -14,7 +14,8 @@ from aug_mae import __version__, recipes
 from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, first_line
 from aug_mae.io.locks import holding, lock_at
-from aug_mae.io.run_folder import RunFolder, require_known_version
+from aug_mae.io.run_folder import RunFolder
+from aug_mae.migrations import require_known_version
 
 Record = dict[str, Any]
 

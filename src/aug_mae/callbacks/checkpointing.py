@@ -66,6 +66,7 @@ class RunCheckpoint(Checkpoint):
         self.every_seconds = every_seconds
         self.path = Path("checkpoints/last.ckpt")
         self._io = AtomicCheckpointIO()
+        self.is_complete = False
         self._signal = 0
         self._previous_handlers: dict[signal.Signals, Any] = {}
         self._saved_at, self._saved_step = time.monotonic(), -1
@@ -104,19 +105,28 @@ class RunCheckpoint(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        is_last |= trainer.global_step == trainer.max_steps
         try:
             self._at_boundary(trainer, force=is_last)
         except Interrupted:
             # Lightning would log the epoch only after this hook, and a resumed run starts later.
             publish(trainer, compat.pending_epoch_metrics(trainer), trainer.current_epoch)
             raise
-        if is_last:
-            self._restore_handlers()
+        # A Trainer's `min_epochs` may overrule a callback that asks to stop.
+        if is_last and trainer.current_epoch + 1 >= (trainer.min_epochs or 0):
+            self._hand_back(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._saved_step != trainer.global_step:
             self._save(trainer)
+        self._hand_back(trainer)
+
+    def _hand_back(self, trainer: Trainer) -> None:
+        """All training is saved, so a signal may now stop the scoring at once."""
+        self.is_complete = True
         self._restore_handlers()
+        if self._signal and trainer.world_size == 1:  # It came during the last save.
+            raise Interrupted(self._signal, self.path, True)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not on_rank_zero(trainer, self.path.exists):  # Nothing was left to train.

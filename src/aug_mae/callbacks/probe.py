@@ -132,13 +132,12 @@ class LinearProbe(Callback):
         require_scorable(data.graph, self.protocol, parts)
         scorer = Scorer(data, parts, self.settings, self.clustering, model.device, self.protocol)
         with torch.inference_mode(False):
-            scores = scorer(embed_for_scoring(model, data, embeddings(model, data)).numpy())
+            z = embed_for_scoring(model, data, embeddings(model, data))
+            scores = scorer(z.numpy(), with_references=baselines)
             if baselines:
                 scores |= with_source(
                     "raw", scorer(pooled_features(data.graph, model.pooling), True)
                 )
-            if baselines and scorer.fair is not None:
-                scores |= scorer.fair.references()
             if baselines and self._untrained is not None:
                 untrained = untrained_embeddings(model, data, self._untrained)
                 scores |= with_source("untrained", scorer(untrained))

@@ -3,18 +3,29 @@
 import argparse
 import logging
 import os
+import sys
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from aug_mae import recipes
+from aug_mae.atomic import WriteError, written_together
 from aug_mae.cli.parser import CommandParser
-from aug_mae.errors import InputError, require_optional_counts, require_range
+from aug_mae.errors import (
+    InputError,
+    Signalled,
+    command_line,
+    require_optional_counts,
+    require_range,
+)
 from aug_mae.io import guard
 
 if TYPE_CHECKING:
     from aug_mae.data.base_module import BaseDataModule
+    from aug_mae.io.run_folder import RunFolder
     from aug_mae.methods import Method
+    from aug_mae.run.training import Run
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +34,20 @@ _READING = (
     *(*_FILES, "source", "target", "weight", "id", "label", "split", "graph_id", "ignore"),
     *("directed", "structure", "header", "decimal", "sep", "encoding", "shape", "seed", "mode"),
     *("bipartite", "type", "edge_features", "text", "task", "same_nodes"),
+    *("missing", "categories", "numbers"),
 )
+TOP = 10
 _ANSWERS = ("predictions", "similar", "links")
-_TRAINING = ("epochs", "dim", "run_dir", "config", "warm_start", "mode")
+_TRAINING = ("epochs", "dim", "run_dir", "warm_start", "mode")
 
 
 def build_parser() -> CommandParser:
     parser = CommandParser("embed", __doc__)
     either_way = argparse.BooleanOptionalAction
     add = parser.add_argument_group("files").add_argument
-    graph = "a table of edges, a matrix, or GraphML, GML and the like"
+    graph = "a table of edges, a matrix, or GraphML, GML and the like; several tables are joined"
     add("--edges", required=True, action="append", help=graph)
-    add("--nodes", action="append", help="node table, or once for each kind of node")
+    add("--nodes", action="append", help="node table, or once for each part of it or kind of node")
     add(
         "--features",
         action="append",
@@ -52,6 +65,7 @@ def build_parser() -> CommandParser:
     add("--predictions", type=Path, metavar="FILE", help="every row's predicted --label")
     add("--similar", type=Path, metavar="FILE", help="each row's nearest others")
     add("--links", type=Path, metavar="FILE", help="each node's likeliest missing edges")
+    add("--exact_ids", action="store_true", help="in CSV, put no ' before text like a formula")
     add("--top", type=int, metavar="K", help="rows for each source in those two (default: 10)")
 
     add = parser.add_argument_group("columns").add_argument
@@ -65,6 +79,16 @@ def build_parser() -> CommandParser:
     add("--same_nodes", action="store_true", default=None, help="they share nodes, known by id")
     add("--ignore", metavar="COL", nargs="+", action="extend", help="columns to leave out")
     add("--text", metavar="COL", nargs="+", action="extend", help="names to read as text")
+    add("--categories", metavar="COL", nargs="+", action="extend", help="to read as categories")
+    add(
+        "--numbers",
+        metavar="COL",
+        nargs="+",
+        action="extend",
+        help="to read as numbers, as written",
+    )
+    unknown = "cells that mean unknown; with no value, only blank ones do"
+    add("--missing", metavar="VALUE", nargs="*", action="extend", help=unknown)
     add("--edge_features", metavar="COL", nargs="+", action="extend", help="edge attributes")
     add("--type", metavar="COL", help="the node table's kinds of node")
     add("--bipartite", action=either_way, help="sources and targets are two kinds of node")
@@ -86,45 +110,70 @@ def build_parser() -> CommandParser:
 
 def main(args: list[str]) -> None:
     options = build_parser().parse_args(args)
-    for name in ("edges", "features"):  # Since `--nodes` may come twice, people expect it of these.
-        *others, last = getattr(options, name) or [None]
-        setattr(options, name, last)
-        if others:
-            log.warning("Only the last --%s, %s, is read. Join the files to read all.", name, last)
+    if len(options.features or ()) > 1:
+        raise InputError("--features takes one file. Join them side by side, or end to end.")
     _check(options)
     # Huge pages speed up a large graph's sparse products. torch reads this once, as it starts.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
-    if len(options.nodes or ()) == 1:
-        reading["nodes"] = options.nodes[0]
-    model, data = (_train if options.checkpoint is None else _restore)(options, reading)
-    _write(options, model, data)
+    reading |= {name: reading[name][0] for name in _FILES if len(reading.get(name, ())) == 1}
+    if options.checkpoint is not None:
+        _write(options, *_restore(options, reading))
+        return
+    run = _train(options, reading)
+    try:
+        _write(options, run.model, run.data)
+    except (Signalled, KeyboardInterrupt, WriteError, MemoryError):
+        if run.folder is not None and run.folder.checkpoint.exists():
+            command = _command_for(options, run.folder)
+            print(f"The model is saved. Write the results with:\n{command}", file=sys.stderr)
+        raise
 
 
 def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule") -> None:
-    from aug_mae.answers.labels import predict_labels
-    from aug_mae.answers.tables import prediction_table
     from aug_mae.inference import pairs
     from aug_mae.inference.embedding import embeddings
     from aug_mae.inference.oddness import oddness
+    from aug_mae.inference.predictions import predicted_labels
     from aug_mae.io.output import write_embeddings, write_table
 
-    z, graph, more = embeddings(model, data).numpy(), data.graph, {}
+    z, top, more = embeddings(model, data).numpy(), options.top or TOP, {}
+    write = partial(write_table, exact_ids=options.exact_ids)
     if options.errors:
         names = ("reconstruction_error", "worst_columns")
         more = {k: v for k, v in zip(names, oddness(model, data), strict=True) if v is not None}
-    write_embeddings(options.out, z, graph.examples(), more)
-    if options.predictions:
-        values, summary = predict_labels(z, graph.labels, data.seed)
-        log.info(summary)
-        write_table(
-            options.predictions, prediction_table(graph.examples(), values, graph.class_names)
-        )
-    if options.similar:
-        write_table(options.similar, pairs.similar_table(model, data, options.top or 10))
+    with written_together():
+        write_embeddings(options.out, z, data.graph.examples(), more, options.exact_ids)
+        if options.predictions:
+            write(options.predictions, predicted_labels(model, data))
+        if options.similar:
+            write(options.similar, pairs.similar_table(model, data, top))
+        if options.links:
+            write(options.links, pairs.link_table(pairs.fit_links(model, data), data, top))
+
+
+def _require_answerable(options: argparse.Namespace, data: "BaseDataModule") -> None:
+    from aug_mae.inference import pairs
+
     if options.links:
-        links = pairs.fit_links(model, data)
-        write_table(options.links, pairs.link_table(links, data, options.top or 10))
+        pairs.require_links(data)
+    if options.links or options.similar:
+        pairs.require_room(data, options.top or TOP)
+
+
+def _command_for(options: argparse.Namespace, run: "RunFolder") -> str:
+    """This command again, with the run's model in place of the training."""
+    given = {k: v for k, v in vars(options).items() if k not in _TRAINING and v is not None}
+    given |= {"checkpoint": run.checkpoint} | ({"config": [run.config]} if options.config else {})
+    words = ["aug-mae", "embed"]
+    for name, value in given.items():
+        if value is True or value == []:
+            words.append(f"--{name}")
+        elif value is False:
+            words += [f"--no-{name}"] * (name in _READING)
+        else:
+            words += [f"--{name}={own}" for own in (value if isinstance(value, list) else [value])]
+    return command_line(words)
 
 
 def _outputs(options: argparse.Namespace) -> dict[str, Path]:
@@ -164,9 +213,7 @@ def _check(options: argparse.Namespace) -> None:
             )
 
 
-def _train(
-    options: argparse.Namespace, reading: dict[str, Any]
-) -> tuple["Method", "BaseDataModule"]:
+def _train(options: argparse.Namespace, reading: dict[str, Any]) -> "Run":
     """`aug-mae fit` with the default recipe."""
     overlays = [f"--config={recipes.as_option(Path(path))}" for path in options.config or []]
     recipe = recipes.embedding_recipe(options.graph_id is not None, options.dim)
@@ -177,45 +224,34 @@ def _train(
 
     from aug_mae.cli.fit import fit, read_options
     from aug_mae.inference.oddness import require_decoder
-    from aug_mae.run.resume import stored_options
+    from aug_mae.run.resume import require_stored_width, stored_options
 
     if options.warm_start is not None:
-        recipe |= stored_options(Path(options.warm_start).expanduser(), ("model",))
+        recipe |= stored_options(start := Path(options.warm_start).expanduser(), ("model",))
+        require_stored_width(start, options.dim)
     config = read_options("fit", [recipe, *overlays, given])
     if options.errors and isinstance(method := resolve_name(config.model.class_path), type):
         require_decoder(method)
-    run = fit(config, ["--out", str(options.out)])
+    run = fit(config, partial(_require_answerable, options), partial(_command_for, options))
     if not run.trainer.is_global_zero:
         raise SystemExit(0)
-    return run.model, run.data
+    return run
 
 
 def _restore(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     from aug_mae.callbacks.probe import LinearProbe
-    from aug_mae.checkpoint import KEY, MissingCodeError, read_checkpoint
-    from aug_mae.data.file_module import FileDataModule
+    from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
-    from aug_mae.methods.base import restore_method
     from aug_mae.run.resume import training_files
     from aug_mae.summary import score_table
 
     saved = read_checkpoint(options.checkpoint.expanduser())
     guard.require_outputs(_outputs(options), training_files(saved))
-    try:
-        model, data = restore_method(saved).to(default_device()), FileDataModule(**reading)
-    except MissingCodeError as error:
-        raise InputError(
-            f"{options.checkpoint} needs code of your own, which --checkpoint never imports. Use "
-            "aug-mae predict with --ckpt_path, --data.edges and --data.nodes."
-        ) from error
-    seed = {} if options.seed is None else {"seed": options.seed}
-    data.load_state_dict(saved[KEY]["data"] | seed)
-    asked = data.directed, data.structure, data.same_nodes
-    if data.schema and (option := data.schema.overruled(*asked)):
-        raise InputError(f"{options.checkpoint} was trained without {option}. Leave it out.")
-    data.mode = "auto"  # The new graph may be of another size.
+    model, data = (_from_config if options.config else _from_checkpoint)(options, reading, saved)
+    model, data.mode = model.to(default_device()), "auto"  # The new graph may be of another size.
+    _require_answerable(options, data)
     data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)
     warn_if_collapsed(embeddings(model, data))
@@ -224,3 +260,43 @@ def _restore(
         probe.take_untrained_from(saved)
         log.info(score_table(probe.score(model, data, ("val", "test"))))
     return model, data
+
+
+def _from_checkpoint(
+    options: argparse.Namespace, reading: dict[str, Any], saved: dict[str, Any]
+) -> tuple["Method", "BaseDataModule"]:
+    from aug_mae.checkpoint import KEY, MissingCodeError
+    from aug_mae.data.file_module import FileDataModule
+    from aug_mae.methods.base import restore_method
+
+    try:
+        model, data = restore_method(saved), FileDataModule(**reading)
+    except MissingCodeError as error:
+        raise InputError(
+            f"{options.checkpoint} needs code of your own, which --checkpoint never imports. Add "
+            "its run's config.yaml as --config, or use aug-mae predict."
+        ) from error
+    seed = {} if options.seed is None else {"seed": options.seed}
+    data.load_state_dict(saved[KEY]["data"] | seed)
+    return model, data
+
+
+def _from_config(
+    options: argparse.Namespace, reading: dict[str, Any], saved: dict[str, Any]
+) -> tuple["Method", "BaseDataModule"]:
+    """The user has named a config, so the classes that it names may be imported."""
+    from aug_mae.cli.fit import read_options
+    from aug_mae.methods.base import load_weights
+    from aug_mae.run.config import plain
+    from aug_mae.run.resume import require_no_conflict
+    from aug_mae.run.training import assemble
+
+    overlays = [f"--config={recipes.as_option(Path(path))}" for path in options.config]
+    files = dict.fromkeys((*_FILES, "label", "split")) | reading
+    files.pop("seed", None)
+    data = {"data": {"class_path": "aug_mae.FileDataModule", "init_args": files}}
+    config = read_options("fit", [f"--ckpt_path={options.checkpoint}", *overlays, data])
+    require_no_conflict(saved, plain(config), is_training=False)
+    run = assemble(config, saved=saved)
+    load_weights(run.model, saved)
+    return run.model.eval(), run.data

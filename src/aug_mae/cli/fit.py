@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from typing import Any
 from jsonargparse import Namespace
 from lightning.pytorch import seed_everything
 
+from aug_mae.atomic import written_together
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.checkpoint import read_checkpoint
-from aug_mae.errors import InputError, command_line
-from aug_mae.inference.embedding import joined, warn_if_collapsed
+from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError
+from aug_mae.inference.embedding import joined, warn_if_collapsed, without_jitter
 from aug_mae.io import guard
 from aug_mae.io.output import SIGNATURE, write_embeddings, write_table
 from aug_mae.io.run_folder import RunFolder
@@ -57,10 +60,11 @@ def read_options(command: str, options: list[Any]) -> Namespace:
         sys.path.append(str(Path.cwd()))
     words = [option for option in options if isinstance(option, str)]
     resumed, stored = resume.path_option(words, "--ckpt_path"), []
+    method = resume.value_of(words, "--model")
     if resumed is not None and command != "finetune":
-        stored = [resume.stored_options(resumed)]
+        stored = [resume.stored_options(resumed, method=method)]
     elif source := resumed or resume.path_option(words, "--warm_start"):
-        stored = [resume.stored_options(source, sections=resume.WHAT_WAS_TRAINED[command])]
+        stored = [resume.stored_options(source, resume.WHAT_WAS_TRAINED[command], method)]
     if command == "finetune":
         stored.append({"trainer": {"max_epochs": FINE_TUNING_EPOCHS}})
     elif command != "fit":  # Scoring takes one process, whatever the training took.
@@ -68,23 +72,28 @@ def read_options(command: str, options: list[Any]) -> Namespace:
     config = configure(*stored, *options, command=command)
     if config.ckpt_path is not None and resumed is None:
         raise InputError("Give ckpt_path on the command line, not in a config file.")
-    seed = None if config.seed_everything is True else config.seed_everything
+    seed = launchers.random_seed() if config.seed_everything is True else config.seed_everything
     config.seed_everything = seed_everything(seed, workers=True, verbose=False)
     return config
 
 
-def fit(config: Namespace, then: list[str] | None = None) -> Run:
-    """`then` holds the options of the `predict` that would finish an interrupted command."""
+def fit(
+    config: Namespace,
+    check: Callable[[BaseDataModule], None] | None = None,
+    then: Callable[[RunFolder], str] | None = None,
+) -> Run:
+    """`then` gives the command that would finish this one, once a stopped run has been resumed."""
     try:
-        run = train(config)
+        run = train(config, check=check)
     except Interrupted as stop:
         if not stop.is_first_process:  # With an error here, a launcher would kill the first one.
             raise SystemExit(0) from None
-        command = RunFolder(stop.checkpoint.parents[1]).resume_command
-        print(f"Stopped by {stop} and saved. Resume with:\n{command}", file=sys.stderr)
+        folder = RunFolder(stop.checkpoint.parents[1])
+        print(
+            f"Stopped by {stop} and saved. Resume with:\n{folder.resume_command}", file=sys.stderr
+        )
         if then is not None:
-            words = ["aug-mae", "predict", "--ckpt_path", str(stop.checkpoint), *then]
-            print(f"Then write the embeddings with:\n{command_line(words)}", file=sys.stderr)
+            print(f"Then write the embeddings with:\n{then(folder)}", file=sys.stderr)
         if stop.signal_number == getattr(signal, "SIGUSR1", None):
             launchers.requeue()
         raise SystemExit(128 + stop.signal_number) from None
@@ -111,7 +120,7 @@ def _fine_tune(config: Namespace) -> None:
     tuned = fine_tune(config, saved)
     log.info("%s\nThe run is in %s", score_table(tuned.scores), tuned.folder.path)
     if outputs:
-        write_table(outputs["predictions"], predictions(tuned.model, tuned.data))
+        write_table(outputs["predictions"], predictions(tuned.model, tuned.data), config.exact_ids)
 
 
 def _apply(command: str, config: Namespace) -> None:
@@ -126,13 +135,15 @@ def _apply(command: str, config: Namespace) -> None:
     if not outputs:
         getattr(trainer, command)(run.model, datamodule=run.data, verbose=False)
         log.info(score_table(run.parts.probe.scores))
-    if "predictions" in outputs:
-        tuned = with_stored_head(FineTune, run.model, saved).to(trainer.strategy.root_device)
-        write_table(outputs["predictions"], predictions(tuned, run.data))
-    if "out" in outputs:
-        batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
-        warn_if_collapsed(z := joined(batches))
-        write_embeddings(outputs["out"], z.numpy(), run.data.graph.examples())
+    with written_together():
+        if "predictions" in outputs:
+            tuned = with_stored_head(FineTune, run.model, saved).to(trainer.strategy.root_device)
+            write_table(outputs["predictions"], predictions(tuned, run.data), config.exact_ids)
+        if "out" in outputs:
+            batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
+            warn_if_collapsed(z := without_jitter(joined(batches)))
+            examples = run.data.graph.examples()
+            write_embeddings(outputs["out"], z.numpy(), examples, exact_ids=config.exact_ids)
 
 
 def _outputs(

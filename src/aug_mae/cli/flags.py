@@ -1,6 +1,10 @@
 """Spelling the arguments in a message as the running command's flags."""
 
+import ast
+import json
 import re
+
+from aug_mae.errors import command_line
 
 _TOP_LEVEL = {
     "run_dir",
@@ -11,6 +15,7 @@ _TOP_LEVEL = {
     "predictions",
     "figures",
     "names",
+    "exact_ids",
 }
 _MODEL = {"lr", "gradient_clip", "adversarial", "uniformity_weight", "edge_dim"}
 _MODEL |= {"encoder", "decoder", "generator"}
@@ -19,7 +24,7 @@ _DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "
 _READING = {"edges", "nodes", "features", "source", "target", "weight", "id", "label", "split"}
 _READING |= {"graph_id", "ignore", "directed", "structure", "header", "decimal", "mode", "sep"}
 _READING |= {"encoding", "shape", "bipartite", "type", "edge_features", "text", "task"}
-_READING |= {"same_nodes"}
+_READING |= {"same_nodes", "missing", "categories", "numbers"}
 _EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim"}
 
 
@@ -29,7 +34,7 @@ def as_flags(message: str, command: str) -> str:
     def spell(match: re.Match[str]) -> str:
         name, value = match[1], match[2]
         if name in _TOP_LEVEL | _EMBED_ONLY or (name in _READING and command == "embed"):
-            if value in ("True", "False"):
+            if value in ("True", "False") and command == "embed":
                 return f"--{name}" if value == "True" else f"--no-{name}"
             flag = f"--{name}"
         elif name in _MODEL | _DATA | _READING:
@@ -39,6 +44,9 @@ def as_flags(message: str, command: str) -> str:
             return match[0]
         if value is None:
             return flag
+        if value.startswith("["):
+            items = list(map(str, ast.literal_eval(value)))
+            return command_line([flag, *(items if command == "embed" else [json.dumps(items)])])
         value = value.lower() if value in ("True", "False") else value
         return f"{flag} " + re.sub(r"^'([\w.,-]+)'$", r"\1", value)
 

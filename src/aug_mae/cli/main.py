@@ -2,15 +2,25 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
 from aug_mae import __version__, recipes
 from aug_mae.cli.flags import as_flags
-from aug_mae.errors import AugMAEError, InputError, first_line, is_out_of_memory, suggestion
+from aug_mae.errors import (
+    AugMAEError,
+    InputError,
+    Signalled,
+    first_line,
+    is_out_of_memory,
+    suggestion,
+)
 
 LIGHTNING_COMMANDS = ("fit", "finetune", "validate", "test", "predict")
 OWN_COMMANDS = ("embed", "report", "benchmark")
@@ -43,7 +53,10 @@ def main(args: Sequence[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # PyG calls it on import.
     try:
-        _dispatch(args)
+        with _stopping_on_signals():
+            _dispatch(args)
+    except Signalled as stop:
+        raise SystemExit(128 + stop.number) from None
     except AugMAEError as error:
         _fail(spell(str(error)), error)
     except (MemoryError, RuntimeError) as error:
@@ -56,6 +69,23 @@ def main(args: Sequence[str] | None = None) -> None:
         raise SystemExit(130) from None
     finally:
         logger.removeHandler(handler)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """By an exception, so that no file is left half-written. Lightning only takes note."""
+
+    def stop(number: int, frame: object) -> None:
+        raise Signalled(number)
+
+    numbers = [signal.SIGTERM, *([signal.SIGUSR1] if "SLURM_JOB_ID" in os.environ else [])]
+    is_main = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, stop) for number in numbers if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _dispatch(args: list[str]) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from aug_mae.atomic import atomic_write, require_writable, write_text
+from aug_mae.atomic import atomic_write, require_writable, write_text, written_together
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import InputError
 from aug_mae.io import guard
@@ -54,10 +54,11 @@ def main(args: list[str]) -> None:
     for exhibit in drawn if options.figures else ():
         path = options.figures / f"{exhibit.name}.png"
         guard.require_replaceable(path, PNG_SIGNATURE, "Choose another folder for --figures.")
-    write_text(out, render_page(runs, drawn))
-    for exhibit in drawn if options.figures else ():
-        with atomic_write(options.figures / f"{exhibit.name}.png") as file:
-            file.write(exhibit.render("png"))
+    with written_together():
+        write_text(out, render_page(runs, drawn))
+        for exhibit in drawn if options.figures else ():
+            with atomic_write(options.figures / f"{exhibit.name}.png") as file:
+                file.write(exhibit.render("png"))
     log.info("Wrote %s", out)
 
 

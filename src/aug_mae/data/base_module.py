@@ -161,6 +161,9 @@ class BaseDataModule(LightningDataModule):
         if isinstance(loader := self.trainer and self.trainer.train_dataloader, ShuffledLoader):
             loader.stop_workers()
 
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("fit")
+
     def require_split(self) -> None:
         """For training on labels. A collection that has no split gets one of 80/10/10."""
         if (labels := self.graph.labels) is None:
@@ -293,6 +296,9 @@ class BaseDataModule(LightningDataModule):
 
     def read_no_labels(self) -> None:
         """Do not insist on the labels, which embedding alone does not need."""
+
+    def take_as_read(self) -> None:
+        """The checkpoint's own run read these files, so ask nothing about them."""
 
     def state_dict(self) -> dict[str, Any]:
         return {"seed": self.seed, "mode": self.mode}

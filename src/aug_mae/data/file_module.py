@@ -32,8 +32,9 @@ class FileDataModule(BaseDataModule):
 
     Args:
         edges: A table of edges, an adjacency matrix, or a graph in a format such as GraphML.
+            Or a list of tables, which are joined.
         nodes: A table with a row for each node, whose other columns become features. Or a list
-            of tables, one for each kind of node.
+            of tables: parts of one, or one for each kind of node.
         features: More features: .npy, sparse .npz, or JSON lists of indices.
         source: The edge list's column of sources, if its name is not a usual one.
         target: Its column of targets.
@@ -59,11 +60,14 @@ class FileDataModule(BaseDataModule):
         task: Whether the label is a class or a number, where that is told wrongly.
         same_nodes: In a collection, an id names the same node in every graph, so describe who is
             in each and who is linked.
+        missing: The cells that mean "unknown", such as -1. With an empty list, only blank ones do.
+        categories: Columns to read as categories, though they look like numbers or names.
+        numbers: Columns to read as numbers, just as they are written.
     """
 
     def __init__(
         self,
-        edges: str | Path,
+        edges: str | Path | list[str | Path],
         nodes: str | Path | list[str | Path] | None = None,
         features: str | Path | None = None,
         *,
@@ -89,17 +93,20 @@ class FileDataModule(BaseDataModule):
         text: list[ColumnName] | None = None,
         task: Task | None = None,
         same_nodes: bool = False,
+        missing: list[str | int | float] | None = None,
+        categories: list[ColumnName] | None = None,
+        numbers: list[ColumnName] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.edges = Path(edges).expanduser()
-        listed = nodes if isinstance(nodes, list | tuple) else [nodes]
-        self.node_files = [Path(path).expanduser() for path in listed if path]
+        self.edge_files, self.node_files = _paths(edges), _paths(nodes)
+        if not self.edge_files:
+            raise InputError("`edges` names no file. Give one.")
         self.features = Path(features).expanduser() if features else None
         named = source, target, weight, id, label, split, graph_id, ignore or ()
-        self.roles = Roles(*named, bipartite, type, edge_features or (), text or (), task)
-        self.reading = Reading(header, decimal, sep, encoding, shape)
-        self.nodes = self.node_files[0] if len(self.node_files) == 1 else self.node_files or None
+        kinds = categories or (), numbers or ()
+        self.roles = Roles(*named, bipartite, type, edge_features or (), text or (), task, *kinds)
+        self.reading = Reading(header, decimal, sep, encoding, shape, Reading.markers(missing))
         self.header, self.decimal = header, decimal
         self.directed, self.structure, self.enrich = directed, structure, enrich
         self.same_nodes = same_nodes
@@ -109,7 +116,7 @@ class FileDataModule(BaseDataModule):
 
     def _read(self) -> RawGraph:
         directed = self.directed if self.schema is None else self.schema.directed
-        files = self.edges, self.node_files, self.features
+        files = self.edge_files, self.node_files, self.features
         return read_graph(*files, self.roles, self.reading, directed)
 
     def _encode(self, raw: RawGraph) -> Graph:
@@ -135,7 +142,10 @@ class FileDataModule(BaseDataModule):
         return self._encode(raw.with_edges(kept)), links
 
     def read_no_labels(self) -> None:
-        self.roles = replace(self.roles, label=None, split=None, ignore=(), text=())
+        self.roles = replace(self.roles, label=None, split=None)
+
+    def take_as_read(self) -> None:
+        self.roles = replace(self.roles, was_read=True)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
@@ -168,7 +178,13 @@ class FileDataModule(BaseDataModule):
         if told := [f"`{k}={v!r}`" for k, v in reading.items() if k not in LEARNED]:
             log.info("Reading as in training: %s.", ", ".join(told))
         self.roles = replace(self.roles, **_unset(self.roles, roles))
+        self.roles = replace(self.roles, has_model=True, known_kinds=tuple(schema.kinds))
         self.reading = replace(self.reading, **reading | Reading.learned_in(state_dict))
+
+
+def _paths(given: Any) -> list[Path]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [Path(path).expanduser() for path in listed if path]
 
 
 def _unset(options: Any, stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Shuffled training batches that depend only on the seed, the rank and where the run stands."""
 
+import atexit
 import math
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -86,12 +88,25 @@ class ShuffledLoader(OrderedLoader):
                 num_workers=self.num_workers,
                 persistent_workers=True,
                 generator=torch.Generator(),
+                worker_init_fn=_leave_signals_to_the_run,
             )
+            # At the exit, multiprocessing would send them a SIGTERM and wait for ever.
+            atexit.register(self.stop_workers)
         self._workers.sampler[:] = jobs
         return self._workers
 
     def stop_workers(self) -> None:
+        if self._workers is not None:
+            compat.stop_workers(self._workers)
+            atexit.unregister(self.stop_workers)
         self._workers = None
+
+
+def _leave_signals_to_the_run(worker: int) -> None:
+    """SLURM and torchrun signal every process, and the run needs its batches until it has saved."""
+    for name in ("SIGTERM", "SIGINT", "SIGUSR1"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
 
 
 @dataclass

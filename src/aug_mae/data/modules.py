@@ -7,7 +7,7 @@ from aug_mae.data.datasets.catalogue import load_graph_set, load_node_set, node_
 from aug_mae.data.datasets.transforms import rescaled, with_degrees, with_tfidf
 from aug_mae.data.pyg import PygData, from_pyg
 from aug_mae.errors import InputError
-from aug_mae.graph import Graph
+from aug_mae.graph import Graph, to_tensor
 
 
 class NodeDataModule(BaseDataModule):
@@ -19,6 +19,7 @@ class NodeDataModule(BaseDataModule):
         root: Folder of the raw data. By default AUG_MAE_DATA, else the user's cache folder.
         tfidf: Weigh word features by their rarity, and scale each row to unit length.
         rescale: Bring the columns to one scale, as for your own graph, and each row to unit length.
+        binarise: Make each feature 0 or 1, as PyG does with CoraFull's.
         dataset: Takes the place of `name`. Its `y` and its masks are the labels and the split.
     """
 
@@ -29,6 +30,7 @@ class NodeDataModule(BaseDataModule):
         *,
         tfidf: bool = False,
         rescale: bool = False,
+        binarise: bool = False,
         dataset: PygData | None = None,
         **kwargs: Any,
     ) -> None:
@@ -36,6 +38,7 @@ class NodeDataModule(BaseDataModule):
         self.dataset = dataset if isinstance(name, str) else name
         self.name = node_set_name(name) if self.dataset is None else None
         self.root, self.tfidf, self.rescale = root, tfidf, rescale
+        self.binarise = binarise
         if tfidf and rescale:
             raise InputError("`rescale` would undo the weights of `tfidf`. Turn one of them off.")
 
@@ -44,6 +47,8 @@ class NodeDataModule(BaseDataModule):
             graph = from_pyg(self.dataset, "node", self.seed)
         else:
             graph = load_node_set(self.name, self.root, self.seed)
+        if self.binarise:
+            graph = graph.replaced(x=to_tensor((graph.features > 0).astype("float32")))
         if self.rescale:
             return rescaled(graph)
         return with_tfidf(graph) if self.tfidf else graph

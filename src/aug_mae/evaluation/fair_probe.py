@@ -16,6 +16,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from aug_mae.arrays import Matrix
+from aug_mae.evaluation.metrics import Metric, Outputs
 
 # Inverse penalties, for rows whose mean squared length is 1.
 STRENGTHS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0, 10_000.0)
@@ -49,24 +50,34 @@ class FittedProbe:
         self.label_range = labels.min(), labels.max()
         return self
 
-    def scores(self, z: Matrix, labels: np.ndarray) -> dict[str, float]:
-        """The first is the main one."""
+    def outputs(self, z: Matrix) -> Outputs:
         x = self.inputs(z)
-        predicted = self.model.predict(x)
+        if not hasattr(self.model, "classes_"):
+            values = self.model.predict(x).clip(*self.label_range)
+            return Outputs(values, values)
+        margins = self.model.decision_function(x)
+        if margins.ndim == 1:
+            return Outputs(self.model.classes_[(margins > 0).astype(int)], margins)
+        return Outputs(self.model.classes_[margins.argmax(1)], margins[:, 1])
+
+    def scores(self, z: Matrix, labels: np.ndarray, main: Metric | None = None) -> dict[str, float]:
+        """The first is the usual one. `main` is added to them."""
+        outputs = self.outputs(z)
         if labels.dtype.kind == "f":
-            predicted = predicted.clip(*self.label_range)
-            error = mean_absolute_error(labels, predicted)
-            return {"r2": float(r2_score(labels, predicted)), "mean_error": float(error)}
-        scores = {"accuracy": float(np.mean(predicted == labels))}
+            error = mean_absolute_error(labels, outputs.predicted)
+            return {"r2": float(r2_score(labels, outputs.predicted)), "mean_error": float(error)}
+        scores = {"accuracy": float(np.mean(outputs.predicted == labels))}
         if len(self.model.classes_) == 2 and np.array_equal(np.unique(labels), self.model.classes_):
-            scores["roc_auc"] = float(roc_auc_score(labels, self.model.decision_function(x)))
+            scores["roc_auc"] = float(roc_auc_score(labels, outputs.second))
+        if main is not None and main.name not in scores:
+            scores[main.name] = main(labels, outputs)
         return scores
 
 
 def fit_probe(
-    z: Matrix, labels: np.ndarray, train: np.ndarray, val: np.ndarray, metric: str | None = None
+    z: Matrix, labels: np.ndarray, train: np.ndarray, val: np.ndarray, metric: Metric | None = None
 ) -> FittedProbe:
-    """The best probe by `metric`, or by the main score, on the rows `val`."""
+    """The best probe by `metric`, or by the usual score, on the rows `val`."""
     best_score, best = -np.inf, None
     for center, scale in _scalings(z):
         model = (
@@ -78,8 +89,8 @@ def fit_probe(
             model.set_params(
                 **{"alpha": 1 / strength} if hasattr(model, "alpha") else {"C": strength}
             )
-            scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val])
-            score = np.nan_to_num(scores[metric] if metric else next(iter(scores.values())))
+            scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val], metric)
+            score = np.nan_to_num(scores[metric.name] if metric else next(iter(scores.values())))
             if score == 1:  # No other can do better.
                 return probe
             if score > best_score:

@@ -2,26 +2,33 @@
 
 import logging
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, row_blocks
 from aug_mae.errors import InputError
 from aug_mae.features import kinds, shapes
 from aug_mae.features.edge_weights import ABOUT_DISTANCES
+from aug_mae.features.ends import find_ends
 from aug_mae.features.labels import read_labels, read_split
-from aug_mae.features.locating import Located, locate_roles
+from aug_mae.features.locating import Located, locate_roles, without_others
+from aug_mae.features.markers import Columns, without_markers
+from aug_mae.features.node_parts import joined_parts
 from aug_mae.features.numbering import IdColumns, Numbering, number_nodes
 from aug_mae.features.raw_graph import RawGraph, Values
-from aug_mae.features.roles import Roles, find_ends, id_spaces
+from aug_mae.features.roles import Roles, id_spaces
+from aug_mae.features.twins import require_no_twin
+from aug_mae.features.two_kinds import are_two_kinds
 from aug_mae.io.feature_files import FeatureRows
 from aug_mae.io.graph_tables import GRAPH
-from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
+from aug_mae.io.numbers import NumberReader, is_typed_number
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in, words
 from aug_mae.memory import new_table
@@ -37,32 +44,44 @@ def assemble(
     features: FeatureRows | None,
     roles: Roles,
     reading: Reading,
+    may_join: bool = True,
 ) -> RawGraph:
+    """Without `may_join`, each node table is a kind of its own."""
     edges, nodes = locate_roles(edge_table, node_tables, roles)
+    known = nodes[0].table.text(nodes[0].roles["id"]).unique() if len(nodes) == 1 else None
+    ends = find_ends(edge_table, roles, reading, edges.taken, known)
+    if may_join and (joined := joined_parts(nodes, edge_table, ends, roles)) is not None:
+        edges, nodes = locate_roles(edge_table, joined, roles)
+    _blank_markers(edges, nodes, roles, reading)
+    edge_table = edges.table
     node_sides = [IdColumns(n.table, (n.roles["id"],), n.roles.get("graph_id")) for n in nodes]
-    known = node_sides[0].ids()[0].unique() if len(nodes) == 1 else None
-    ends = find_ends(edge_table, roles, edges.taken, known)
-    names = [edge_table.names[end] for end in ends]
-    first = reading.orders.setdefault("ends", names)
-    if roles.source is None and names != first and names[::-1] == first:
-        ends = ends[1], ends[0]  # A stored model had the same two columns the other way round.
     edge_side = IdColumns(edge_table, ends, edges.roles.get("graph_id"))
-    _describe(edge_side, node_sides, edges.taken)
+    unused = _describe(edge_side, node_sides, edges.taken)
 
+    is_open = roles.bipartite is None and roles.type is None and roles.graph_id is None
     if roles.bipartite is None and id_spaces(edge_table, ends):
         roles = replace(roles, bipartite=True)
+    elif is_open and len(nodes) < 2:
+        roles = replace(roles, bipartite=are_two_kinds(edge_side, node_sides))
     if features is not None and (len(nodes) > 1 or (roles.bipartite and not nodes)):
         raise InputError(f"{features.origin} needs one table in `nodes`, whose rows it follows.")
     if features is not None and not nodes:
         node_sides = [_nodes_of_features(features, edge_side)]
-    numbering, is_bipartite = _number(edge_side, node_sides, nodes, roles)
+    numbering, is_bipartite = _number(edge_side, node_sides, nodes, roles, reading)
+    if unused and not (roles.has_model or roles.weight or roles.edge_features or roles.graph_id):
+        reader = NumberReader(edge_table, deepcopy(reading))
+        shapes.require_chosen_pairs(numbering.sources, numbering.targets, reader, unused)
     _report_unlisted(numbering, node_sides, roles)
 
     fields = _examples(numbering, is_bipartite)
-    id_columns = ends if edge_side.graph is None else [edge_side.graph]
-    fields["has_number_ids"] = any(is_typed_number(edge_table.columns[i]) for i in id_columns)
-    if found := _cells_of("label", edges, nodes, numbering):
-        fields["labels"], fields["class_names"] = read_labels(*found, roles.task, reading)
+    fields["has_number_ids"] = any(
+        is_typed_number(side.table.columns[position])
+        for side in (edge_side, *node_sides)
+        for position in (side.positions if roles.graph_id is None else [side.graph])
+        if position is not None and (side is edge_side or roles.graph_id is not None)
+    )
+    if labels := _cells_of("label", edges, nodes, numbering):
+        fields["labels"], fields["class_names"] = read_labels(*labels, roles.task, reading)
     if found := _cells_of("split", edges, nodes, numbering):
         fields["split"] = read_split(*found[:2])
     if "weight" in edges.roles:
@@ -70,8 +89,7 @@ def assemble(
     if edges.listed:
         fields["edge_values"] = Values(NumberReader(edge_table.select(edges.listed), reading))
     if numbering.kinds is None:
-        own = _values_of(numbering.rows, nodes, reading)
-        fields |= {"attributes": own.attributes, "text": own.text}
+        fields["attributes"] = _values_of(numbering.rows, nodes, reading).attributes
     else:
         fields["by_kind"] = {
             name: _values_of(numbering.rows[numbering.kinds == kind], nodes, reading)
@@ -80,19 +98,33 @@ def assemble(
     if features is not None:
         fields["matrix"] = _feature_rows(features, numbering, node_sides[0].table)
         fields["indices"] = features.indices
-    return RawGraph(numbering.sources, numbering.targets, kinds=numbering.kinds, **fields)
+    raw = RawGraph(numbering.sources, numbering.targets, kinds=numbering.kinds, **fields)
+    if labels and not roles.has_model:
+        require_no_twin(raw, labels[0], labels[2])
+    return raw
+
+
+def _blank_markers(edges: Located, nodes: list[Located], roles: Roles, reading: Reading) -> None:
+    weight = [edges.roles["weight"]] if "weight" in edges.roles else []
+    parts = [Columns(edges.table, [*edges.listed, *weight], edges.roles.get("label"))]
+    for own in nodes:
+        inputs = [i for i in range(len(own.table.names)) if i not in own.roles.values()]
+        parts.append(Columns(own.table, inputs, own.roles.get("label")))
+    for own, table in zip((edges, *nodes), without_markers(parts, roles, reading), strict=True):
+        own.table = table
 
 
 def _number(
-    edges: IdColumns, sides: list[IdColumns], nodes: list[Located], roles: Roles
+    edges: IdColumns, sides: list[IdColumns], nodes: list[Located], roles: Roles, reading: Reading
 ) -> tuple[Numbering, bool]:
     """Also returns whether the graph is bipartite."""
+    if not (sides or roles.has_model or reading.shape == "edges"):
+        shapes.require_no_lists(*edges.factorised, edges.table.origin)
     if not (roles.bipartite or roles.type is not None or len(nodes) > 1):
-        if roles.bipartite is None:
-            kinds.warn_if_sides_share_ids(edges)
+        if roles.source is None and not roles.has_model:
+            shapes.require_links(edges.factorised[0], edges.table, edges.positions)
         if not sides:
             shapes.require_bare_ids(*edges.factorised, edges.table.origin)
-            shapes.warn_of_lists(edges.factorised[1], edges.table.origin)
         return number_nodes(edges, sides[0] if sides else None), False
     if roles.graph_id is not None:
         raise InputError(
@@ -132,18 +164,18 @@ def _values_of(rows: np.ndarray, nodes: list[Located], reading: Reading) -> Valu
     found = []
     for located, own in zip(nodes, _own_rows(rows, nodes), strict=True):
         table, taken = located.table, {*located.roles.values(), located.table.lookup(GRAPH)}
-        if (free := [i for i in range(len(table.names)) if i not in taken]) and (own >= 0).any():
-            found.append((table.select(free).take(own), [table.names[i] for i in located.listed]))
-    named = [(table, text) for table, text in found if any(table.names)]  # Not an index alone.
+        free = [i for i in range(len(table.names)) if i not in taken]
+        if (free or table.declared) and (own >= 0).any():
+            found.append(without_others(table, free).take(own))
+    named = [table for table in found if any(table.names)]  # Not an index alone.
     if len(named) > 1:
         raise InputError(
-            f"{' and '.join(table.origin for table, _ in named)} have columns for one kind of "
+            f"{' and '.join(table.origin for table in named)} have columns for one kind of "
             "node. Join them or, if they are of several kinds, rename the files or the kinds."
         )
     if not found:
         return Values()
-    table, text = (named or found)[0]
-    return Values(NumberReader(table, reading), text=frozenset(text))
+    return Values(NumberReader((named or found)[0], reading))
 
 
 def _cells_of(
@@ -169,7 +201,8 @@ def _cells_of(
     return cells, place, holder.table.names[holder.roles[role]]
 
 
-def _describe(edges: IdColumns, nodes: list[IdColumns], taken: set[int]) -> None:
+def _describe(edges: IdColumns, nodes: list[IdColumns], taken: set[int]) -> list[int]:
+    """Returns the edges' columns that nothing reads."""
     for side in (edges, *nodes):
         log.info(
             "%s: %s rows%s, %s in %s.",
@@ -181,9 +214,10 @@ def _describe(edges: IdColumns, nodes: list[IdColumns], taken: set[int]) -> None
         )
     names = edges.table.names
     used = {*taken, *edges.positions, edges.table.lookup(GRAPH)}
-    if unused := [name for i, name in enumerate(names) if i not in used]:
+    if unused := [i for i in range(len(names)) if i not in used]:
         advice = "`weight` takes one as weights, and `edge_features` any as attributes."
-        log.info("Edge columns not used: %s. %s", listed(unused, 12), advice)
+        log.info("Edge columns not used: %s. %s", listed((names[i] for i in unused), 12), advice)
+    return unused
 
 
 def _nodes_of_features(features: FeatureRows, edges: IdColumns) -> IdColumns:
@@ -254,7 +288,7 @@ def _one_for_each_graph(
     assert numbering.graph_index is not None
     assert numbering.graph_ids is not None
     codes, texts = factorise(cells)
-    filled = ~is_missing(texts)[codes]
+    filled = np.asarray(pc.not_equal(texts, ""))[codes]
     codes, graphs = codes[filled], numbering.graph_index[owners][filled]
     chosen = np.full(len(numbering.graph_ids), -1)
     chosen[graphs] = codes

@@ -10,6 +10,7 @@ from aug_mae.arrays import Matrix, as_dense, one_hot
 from aug_mae.errors import InputError
 from aug_mae.features.columns import ColumnSchema
 from aug_mae.features.condensing import group_of
+from aug_mae.features.drift import require_like_training
 from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.scaling import Scaling
 from aug_mae.io.table import listed
@@ -29,7 +30,7 @@ class ValueSchema:
     @classmethod
     def fit(cls, values: Values) -> "ValueSchema":
         scaling = None if values.matrix is None else Scaling.fit(values.matrix)
-        return cls(ColumnSchema.fit(values.attributes, values.text), scaling)
+        return cls(ColumnSchema.fit(values.attributes), scaling)
 
     @property
     def sources(self) -> list[str]:
@@ -51,6 +52,7 @@ class ValueSchema:
                 f"The model was trained on {len(self.matrix.center)} features for {what}, and "
                 "this graph has others. Give the same, or train a new model."
             )
+        require_like_training(self.matrix, values.matrix, f"the features of {what}")
         return [*blocks, self.matrix(values.matrix)]
 
 

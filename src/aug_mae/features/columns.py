@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,19 @@ import pyarrow.compute as pc
 
 from aug_mae.arrays import Matrix, one_hot
 from aug_mae.errors import InputError
+from aug_mae.features import drift
 from aug_mae.features.condensing import group_of
 from aug_mae.features.dates import Dates
 from aug_mae.features.encoders import MANY_ROWS, UNSPACED, Tags, Text
 from aug_mae.features.scaling import Scaling
-from aug_mae.io.numbers import NumberReader, is_missing, is_typed_number
+from aug_mae.io.numbers import (
+    SPREADSHEET_ERROR,
+    NumberReader,
+    is_gap,
+    is_missing,
+    is_number,
+    is_typed_number,
+)
 from aug_mae.io.table import (
     Table,
     factorise_spellings,
@@ -26,11 +34,13 @@ from aug_mae.io.table import (
     positions_in,
     words,
 )
+from aug_mae.io.units import require_one_unit
 
 log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 20_000
 _FEW_VALUES, _MANY_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 30, 60, 4
+_LEAST_RECURRING = 0.25  # The share of the rows that common values fill in a column of categories.
 _ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "unnamed"}
 _ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "fips"}
@@ -42,12 +52,6 @@ _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)
 _DECIMAL = r"-?\d+\.\d*(e[-+]?\d+)?"
 _DECIMALS = rf"\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*"
 _VECTOR = rf"{_DECIMALS}|\[{_DECIMALS}\]|(point ?)?[({{]{_DECIMALS}[)}}]"  # `(1.5, 2.5]` is a bin.
-# As in `70 kg`, `$1.2M`, `R$ 5`, `EUR 5`, `1:30`, or a number that a spreadsheet holds as text.
-_QUANTITY = (
-    r"""(\pL{0,2}\p{Sc}|USD|EUR|GBP|CHF|'|=")? ?[-+]?"""
-    r"""\p{Nd}[\p{Nd}\p{Zs}.,:]*[\pL\p{Sc}°²³/"]{0,10}"""
-)
-_GAP_MARKERS = frozenset(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10))
 _NUMBER, _CATEGORY = "number", "category"
 _HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
 
@@ -64,7 +68,7 @@ class ColumnSchema:
     dates: dict[str, Dates] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, reader: NumberReader | None, text: frozenset[str] = frozenset()) -> "ColumnSchema":
+    def fit(cls, reader: NumberReader | None) -> "ColumnSchema":
         if reader is None:
             return cls()
         table = reader.table
@@ -74,7 +78,7 @@ class ColumnSchema:
             )
         found: dict[str, dict[str, Any]] = defaultdict(dict)
         for position in sorted(range(len(table.names)), key=lambda i: loose(table.names[i])):
-            kind, value = _classify(reader, position, table.names[position] in text)
+            kind, value = _classify(reader, position)
             found[kind][table.names[position]] = value
         numbers, categories = found.pop(_NUMBER, {}), found.pop(_CATEGORY, {})
         encoders = {kind: found.pop(kind, {}) for kind in _HEADINGS}
@@ -84,6 +88,10 @@ class ColumnSchema:
             for what, chosen in (("Numbers, scaled", True), ("0/1 and counts, kept sparse", False)):
                 if group := np.array(list(numbers))[scaling.is_centred == chosen].tolist():
                     log.info("%s: %s.", what, listed(group, 12))
+            if codes := [name for name, values in numbers.items() if _may_be_codes(values)]:
+                log.info(
+                    "If %s are codes, and no amounts, name them in `categories`.", listed(codes, 12)
+                )
         widths = {"Categories, one-hot": {name: len(known) for name, known in categories.items()}}
         widths |= {
             _HEADINGS[k]: {n: e.width for n, e in own.items()} for k, own in encoders.items()
@@ -136,6 +144,7 @@ class ColumnSchema:
                 f"The model was trained on the columns {listed(self.names, 8)}. "
                 "Give a node table that has them (`nodes`)."
             )
+        reader = _with_ignored_columns_blank(reader, self.names)
         table = reader.table
         exact = {name: position for position, name in enumerate(table.names)}
         found = {name: exact[name] if name in exact else table.lookup(name) for name in self.names}
@@ -143,7 +152,7 @@ class ColumnSchema:
         if absent := [name for name in found if name not in places]:
             raise InputError(
                 f"{table.origin} lacks the columns {listed(absent, 8)}, which the model was "
-                "trained on. Add them, keep them from `label` and `ignore`, or train a new model."
+                "trained on. Add them, keep them from `label`, or train a new model."
             )
         blocks = []
         if self.scaling is not None:
@@ -152,22 +161,31 @@ class ColumnSchema:
                 log.info(
                     "Missing numbers, imputed as the mean (or 0 if sparse): %s.", f"{missing:,}"
                 )
-            if strays := np.array(self.numbers)[self.scaling.strays(values)].tolist():
-                log.warning(
-                    "In %s, %s lies far from what the model was trained on. Check the unit.",
-                    table.origin,
-                    listed(strays),
-                )
+            columns = [places[name] for name in self.numbers]
+            drift.require_numbers(self.scaling, values, table, columns)
             blocks.append(self.scaling(values))
         for name, known in self.categories.items():
             cells, texts = factorise_spellings(table.text(places[name]))
             codes = positions_in(texts, pa.array(known, pa.string()))
+            drift.require_categories(cells, texts, codes, known, table, places[name])
             if unseen := texts.filter((codes < 0) & ~is_missing(texts)).to_pylist():
                 log.info("Rare or new values of %r, counted as missing: %s.", name, listed(unseen))
             blocks.append(one_hot(codes[cells], len(known)))
         for name, encoder in self.encoders.items():
             blocks.append(encoder(_cells(table, places[name]), table.place(places[name])))
+            drift.require_known_cells(blocks[-1], table, places[name])
         return blocks
+
+
+def _with_ignored_columns_blank(reader: NumberReader, trained: list[str]) -> NumberReader:
+    """A model keeps the place of a column that it is told to ignore."""
+    table = reader.table
+    ignored = {loose(name): name for name, kind in table.declared.items() if kind == "ignore"}
+    if not (names := [ignored[loose(name)] for name in trained if loose(name) in ignored]):
+        return reader
+    blank = pa.chunked_array([pa.repeat("", len(table))])
+    columns = [*table.columns, *[blank] * len(names)]
+    return NumberReader(replace(table, names=table.names + names, columns=columns), reader.reading)
 
 
 def _cells(table: Table, position: int) -> list[str]:
@@ -175,26 +193,29 @@ def _cells(table: Table, position: int) -> list[str]:
     return pc.if_else(is_missing(texts) | matches(texts, "NaT"), "", texts).to_pylist()
 
 
-def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, Any]:
+def _classify(reader: NumberReader, position: int) -> tuple[str, Any]:
     """The column's kind with what was fitted to it, or else why it is left out."""
     table, column = reader.table, reader.table.columns[position]
     name = words(table.names[position])
     is_list = column.type == pa.list_(pa.string())
     if not is_list and (pa.types.is_nested(column.type) or "binary" in str(column.type)):
         return "lists, records or bytes", None
-    if is_text:
-        return _as_text(_cells(table, position))
+    match table.declared.get(table.names[position]):
+        case "text":
+            return _as_text(_cells(table, position))
+        case "numbers":
+            return _NUMBER, reader.read(position)
+        case "categories":
+            return _as_categories(*_counted(table, position), table.place(position))
     if table.names[position] in table.drawing:
         return "drawing attributes", None
     is_id = not name or name[-1] in _ID_WORDS or name[0] == "unnamed" or "".join(name) in _ROW_NAMES
     share = reader.numeric_share(position)
     is_measured = not is_id and not _has_codes(table, position)
     if share == 1 and is_measured:
-        return _as_numbers(reader.read(position), table.place(position))
+        return _as_numbers(reader.read(position))
 
-    codes, texts = factorise_spellings(table.text(position))
-    counts, is_filled = np.bincount(codes), np.asarray(pc.not_equal(texts, ""))
-    texts, counts = texts.filter(is_filled), counts[is_filled]
+    texts, counts = _counted(table, position)
     if not len(texts) or counts[0] == len(table) or is_missing(texts).all():
         return "empty or constant", None
     if are_vectors := _are_vectors(texts[:MANY_ROWS]):
@@ -213,10 +234,10 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
         return "times, or dates written in several ways", None
     repeats = len(texts) <= max(counts.sum() / 2, min(counts.sum() - 1, _FEW_VALUES))
     is_scale = len(texts) > _MANY_VALUES or (share > 0.8 and len(texts) > _FEW_VALUES + 2)
+    if is_measured and share > 0.5 and (not repeats or is_scale or _has_slips(texts, counts)):
+        reader.read(position)  # Names the cell that is no number.
     if is_measured and (not repeats or is_scale):
-        if share > 0.5:
-            reader.read(position)  # Names the cell that is no number.
-        _warn_of_quantities(table, position)
+        require_one_unit(pc.unique(table.text(position)), table, position)
     if not repeats or pc.mean(pc.utf8_length(texts)).as_py() > _LONG_TEXT:
         if are_vectors:
             return "vectors", None
@@ -224,11 +245,36 @@ def _classify(reader: NumberReader, position: int, is_text: bool) -> tuple[str, 
         is_prose = length >= _WORDS_OF_A_NAME or (length >= 2 and _TEXT_WORDS & set(name))
         if is_prose and not is_id and name[-1] not in _NAME_WORDS:
             return _as_text(_cells(table, position))
-        return "ids" if is_id else "names (`text` takes them in)", None
+        is_name = is_id or name[-1] in _NAME_WORDS
+        if is_name or counts[counts > 2].sum() < _LEAST_RECURRING * counts.sum():
+            return "ids" if is_id else "names (`text` or `categories` takes them in)", None
+        texts, counts = texts.filter(counts > 1), counts[counts > 1]
+    return _as_categories(texts, counts, table.place(position))
+
+
+def _counted(table: Table, position: int) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells that are not blank, and how often each occurs."""
+    codes, texts = factorise_spellings(table.text(position))
+    is_filled = np.asarray(pc.not_equal(texts, ""))
+    return texts.filter(is_filled), np.bincount(codes)[is_filled]
+
+
+def _has_slips(texts: pa.Array, counts: np.ndarray) -> bool:
+    """Among numbers, a spreadsheet's error or a word that occurs once is no category."""
+    is_word = ~is_number(texts) & ~is_gap(texts)
+    is_slip = matches(texts, f"(?i){SPREADSHEET_ERROR}") | (counts == 1) & (
+        counts.sum() >= MANY_ROWS
+    )
+    return bool(is_word.any() and is_slip[is_word].all())
+
+
+def _as_categories(texts: pa.Array, counts: np.ndarray, place: str) -> tuple[str, Any]:
     known = texts.filter(counts > 1) if counts.sum() >= MANY_ROWS else texts
+    if not len(known):
+        return "categories that never repeat", None
     if len(known) > MAX_CATEGORIES:
         raise InputError(
-            f"There are {len(known):,} categories in {table.place(position)}, and the limit is "
+            f"There are {len(known):,} categories in {place}, and the limit is "
             f"{MAX_CATEGORIES:,}. Group them, or give the column to `ignore`."
         )
     return _CATEGORY, sorted(known.to_pylist())
@@ -240,18 +286,6 @@ def _are_vectors(texts: pa.Array) -> bool:
         return bool(matches(texts, _VECTOR).mean() > 0.5)
     lists = [own for text in texts.to_pylist() if (own := re.findall(r"-?\d+", text))]
     return len(set(map(len, lists))) == 1 and any(len(set(own)) < len(own) for own in lists)
-
-
-def _warn_of_quantities(table: Table, position: int) -> None:
-    cells = pc.unique(table.text(position)[:1000])
-    cells = cells.filter(~is_missing(cells))
-    if len(cells) and matches(cells, _QUANTITY).mean() > 0.8:
-        log.warning(
-            "Cells such as %s in %s are not read as numbers. If they are quantities, write them "
-            "as bare numbers, all in one unit.",
-            listed([max(cells.to_pylist(), key=len)]),
-            table.place(position),
-        )
 
 
 def _has_codes(table: Table, position: int) -> bool:
@@ -269,13 +303,15 @@ def _has_codes(table: Table, position: int) -> bool:
     )
 
 
-def _as_numbers(values: np.ndarray, place: str) -> tuple[str, Any]:
+def _may_be_codes(values: np.ndarray) -> bool:
+    distinct = np.unique(values[~np.isnan(values)])
+    return 2 < len(distinct) <= min(_MANY_VALUES, len(values) / 2) and not (distinct % 1).any()
+
+
+def _as_numbers(values: np.ndarray) -> tuple[str, Any]:
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) < 2:
         return "empty or constant", None
-    for end, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
-        if end in _GAP_MARKERS and len(others) > 2 and abs(end) > 10 * abs(others).max():
-            log.warning("In %s, %d counts as a number. If it marks gaps, empty them.", place, end)
     is_counter = len(distinct) == (~np.isnan(values)).sum() > _FEW_VALUES
     return ("ids", None) if is_counter and (np.diff(distinct) == 1).all() else (_NUMBER, values)
 

@@ -13,6 +13,7 @@ from aug_mae.errors import InputError
 from aug_mae.features import default_inputs, fingerprints, identities, node_structure
 from aug_mae.features.blocks import incident_means, joined, kind_blocks
 from aug_mae.features.by_relation import WIDTH_ALONE
+from aug_mae.features.drift import require_like_training
 from aug_mae.features.edges import Edges, encode_edges
 from aug_mae.features.enrichment import Inputs
 from aug_mae.features.labels import probe_split
@@ -40,7 +41,7 @@ def encode(
     """The graph under `schema`. If that is None, under a new one that follows the options."""
     is_new = schema is None
     if schema is not None and (option := schema.overruled(directed, structure, same_nodes)):
-        log.warning("%s has no effect, since the stored model was trained otherwise.", option)
+        raise InputError(f"The stored model was trained without {option}. Leave it out.")
     if is_new and same_nodes:
         _require_described_collection(raw, enrich and structure is not False)
     schema = fit_schema(raw, directed) if schema is None else schema
@@ -70,13 +71,15 @@ def encode(
             inputs, schema, tables = _with_identities(inputs, schema, raw.node_ids)
         elif is_new and schema.is_collection and identities.seem_shared(raw):
             log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
-        features, schema = _enriched(inputs, schema, stored_sketch)
+        features, schema = _enriched(inputs, schema, stored_sketch, structure is False)
         if raw.labels is not None:
             extra |= _for_references(inputs, given, tables)
     else:
         features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
 
     split = None
+    if raw.weights is not None and not raw.weights.all():
+        extra["refused_edges"] = np.stack([raw.sources, raw.targets])[:, raw.weights == 0]
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
         split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.enrichment else 0)
     graph = Graph.from_arrays(
@@ -87,6 +90,7 @@ def encode(
         raw.labels,
         split,
         class_names=raw.class_names,
+        has_own_split=raw.split is not None,
         ids=raw.ids,
         output_order=raw.output_order,
         **extra,
@@ -174,7 +178,7 @@ def _fit_structure(
 
 
 def _enriched(
-    inputs: Inputs, schema: Schema, stored_sketch: list[int] | None
+    inputs: Inputs, schema: Schema, stored_sketch: list[int] | None, may_lack_positions: bool
 ) -> tuple[np.ndarray, Schema]:
     size, width = (
         (inputs.adjacency.shape[0], 0) if inputs.features is None else inputs.features.shape
@@ -189,6 +193,12 @@ def _enriched(
     is_known = _is_known_graph(
         stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
     )
+    if not is_known and not may_lack_positions:
+        raise InputError(
+            "This graph has under half of the edges that the model was trained on, so its nodes "
+            "would get no positions. Check that its ids are written as in training, or train a new "
+            "model. `structure=False` embeds it from its features and degrees alone."
+        )
     x, fitted = default_inputs.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
     if schema.has_structure:
         overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
@@ -240,10 +250,16 @@ def _matrix_block(schema: Schema, raw: RawGraph) -> list[Matrix]:
     if raw.matrix is None:
         return []
     if schema.matrix is not None:
+        require_like_training(schema.matrix, raw.matrix, "the features")
         return [schema.matrix(raw.matrix)]
     assert raw.indices is not None
     known = np.array(schema.indices)
     is_known = np.isin(raw.indices, known)
+    if is_known[raw.matrix.indices].mean() < 0.5:  # type: ignore[union-attr]
+        raise InputError(
+            "Most of the features' indices are new to the model. Number them as in training, or "
+            "train a new model."
+        )
     if not is_known.all():
         log.info("%d feature indices are new to the model, and left out.", (~is_known).sum())
     renumbering = one_hot(np.where(is_known, np.searchsorted(known, raw.indices), -1), len(known))

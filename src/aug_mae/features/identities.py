@@ -77,6 +77,8 @@ def describe(
         condensers = {name: Condenser.fit(table, DIRECTIONS) for name, table in differing.items()}
         state = replace(state, condensers=condensers)
     elif (share := tables["nodes"].nnz / len(graphs.ids)) < 0.5:
+        if not share:
+            raise InputError("The model knows none of these nodes. Write their ids as in training.")
         log.warning("The model knows only %.0f%% of these nodes. Check their ids.", 100 * share)
     tables = {name: tables[name] for name in state.condensers}
     return side_by_side([state.condensers[name](tables[name]) for name in tables]), state, tables

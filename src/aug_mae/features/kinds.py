@@ -3,7 +3,6 @@
 Rows are counted through all node tables, end to end.
 """
 
-import logging
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,13 +12,10 @@ import pyarrow as pa
 
 from aug_mae.errors import InputError
 from aug_mae.features.numbering import IdColumns, Numbering, number_nodes
-from aug_mae.features.roles import are_named_as_ends, id_spaces, share_known
+from aug_mae.features.roles import id_spaces
 from aug_mae.io.table import Column, factorise, listed, loose, one_column, positions_in, words
 
-log = logging.getLogger(__name__)
-
 MAX_KINDS, UNKNOWN = 100, "unknown"
-_TRADE_WORDS = {"user", "item", "customer", "product", "movie", "film", "book", "song"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +40,7 @@ def groups_of(tables: list[IdColumns], type_columns: list[int | None]) -> list[G
     for nodes, position in zip(tables, type_columns, strict=True):
         table, id_name = nodes.table, nodes.table.names[nodes.positions[0]]
         rows = start + np.arange(len(table))
-        name = _kind_name(id_name) or Path(table.origin).name.split(".")[0]
+        name = kind_name(id_name) or file_stem(table.origin)
         whole, start = Group(name, id_name, table.origin, rows, nodes.ids()[0]), start + len(table)
         if position is None:
             groups.append(whole)
@@ -57,11 +53,15 @@ def groups_of(tables: list[IdColumns], type_columns: list[int | None]) -> list[G
             )
         groups += [whole.part(n or UNKNOWN, codes == i) for i, n in enumerate(names.to_pylist())]
     if len({group.name for group in groups}) < len(groups) and set(type_columns) == {None}:
-        groups = [replace(g, name=Path(g.origin).name.split(".")[0]) for g in groups]
+        groups = [replace(g, name=file_stem(g.origin)) for g in groups]
     return groups
 
 
-def _kind_name(column: str) -> str:
+def file_stem(origin: str) -> str:
+    return Path(origin).name.split(".")[0]
+
+
+def kind_name(column: str) -> str:
     """`movieId` holds movies, and `id` could hold anything."""
     return "_".join(word for word in words(column) if word not in ("id", "node", "edge", "name"))
 
@@ -95,7 +95,7 @@ def number_groups(edges: IdColumns, groups: list[Group]) -> Numbering:
 def number_sides(edges: IdColumns, groups: list[Group]) -> Numbering:
     """The sources first and then the targets, each side with ids of its own."""
     table, ends = edges.table, (edges.positions[0], edges.positions[1])
-    names = id_spaces(table, ends) or [_kind_name(table.names[end]) for end in ends]
+    names = id_spaces(table, ends) or [kind_name(table.names[end]) for end in ends]
     is_plain = not table.has_header or not all(names) or names[0] == names[1]
     names = ["source", "target"] if is_plain else names
     sides, parts = _sides_of(edges, names, groups), []
@@ -150,23 +150,3 @@ def _sides_of(edges: IdColumns, names: list[str], groups: list[Group]) -> dict[i
             )
         sides[side] = group
     return sides
-
-
-def warn_if_sides_share_ids(edges: IdColumns) -> None:
-    table, (source, target) = edges.table, edges.positions
-    first, second = (words(table.names[end]) for end in edges.positions)
-    are_keys = first[-1:] == second[-1:] == ["id"] and len(first) == len(second) > 1
-    are_kinds = are_keys or bool(_TRADE_WORDS & (set(first) ^ set(second)))
-    if (
-        not are_kinds
-        or first == second
-        or are_named_as_ends(table.names[source], table.names[target])
-    ):
-        return
-    if share_known(table, source, table.text(target).unique()):
-        log.warning(
-            "%s in %s share ids, and each such id is taken as one node. If they are two kinds of "
-            "node, add `bipartite=True`.",
-            " and ".join(repr(table.names[end]) for end in edges.positions),
-            table.origin,
-        )

@@ -64,17 +64,14 @@ def _are_measurements(values: np.ndarray, name: str) -> bool:
         return False
     is_run = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] < 1.1 * len(distinct)
     is_named = bool(_CLASS_WORDS & set(words(name))) and 5 * len(distinct) <= len(values)
+    is_named &= len(distinct) <= MAX_CLASSES
     return not (is_named or (is_run and len(distinct) <= min(_NUMBERED_CLASSES, len(values) / 2)))
 
 
 def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
     """Another spelling of a name makes no class of its own."""
     codes, texts = factorise(cells)
-    is_blank = is_missing(texts)
-    if markers := [text for text in texts.filter(is_blank).to_pylist() if text]:
-        log.warning(
-            "In %s, %s counts as no label. Rename it if it is a class.", place, listed(markers)
-        )
+    is_blank = np.asarray(pc.equal(texts, ""))
     spellings = sorted(texts.filter(~is_blank).to_pylist(), reverse=True)
     names = dict(sorted({spelling(text): text for text in spellings}.items()))
     if others := [text for text in spellings if text != names[spelling(text)]]:
@@ -82,8 +79,6 @@ def _read_classes(cells: Column, place: str) -> tuple[np.ndarray, list[str]]:
         log.warning(
             "In %s, spellings such as %s are one class. Rename any that differ.", place, pair
         )
-    if {"-1", "0", "1", "2"} <= set(names) and "-2" not in names:
-        log.warning("In %s, -1 counts as a class. If it marks no label, empty those cells.", place)
     number = {key: index for index, key in enumerate(names)}
     labels = np.array([number.get(spelling(t), UNLABELLED) for t in texts.to_pylist()])[codes]
     labelled = int((labels >= 0).sum())

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
 
 from aug_mae.errors import InputError
 from aug_mae.features.roles import ColumnName, Roles, find_id
@@ -10,10 +12,12 @@ from aug_mae.io.table import Table, listed
 
 log = logging.getLogger(__name__)
 
+COLUMN_KINDS = ("text", "categories", "numbers")
+
 
 @dataclass(eq=False)
 class Located:
-    """A table with the position of each role. `listed` are its `edge_features`, or its `text`."""
+    """A table with the position of each role. `listed` are the features that the user named."""
 
     table: Table
     roles: dict[str, int] = field(default_factory=dict)
@@ -22,6 +26,16 @@ class Located:
     @property
     def taken(self) -> set[int]:
         return {*self.roles.values(), *self.listed}
+
+    def declare(self, position: int, kind: str) -> None:
+        self.table = declared(self.table, position, kind)
+
+
+def declared(table: Table, position: int, kind: str) -> Table:
+    name = table.names[position]
+    if table.declared.get(name, kind) != kind:
+        raise InputError(f"`{kind}` and `{table.declared[name]}` both name {name!r}. Drop one.")
+    return replace(table, declared=table.declared | {name: kind})
 
 
 def locate_roles(
@@ -46,6 +60,15 @@ def locate_roles(
             raise InputError(f"{option} names a column of the node table. Add `nodes`.")
         return [(nodes[0], nodes[0].table.find(name, option))]
 
+    def present(names: Sequence[ColumnName]) -> list[ColumnName]:
+        """A stored model names its columns itself, so those of its training need not be there."""
+        tables = [edge_table, *node_tables]
+        return [
+            name
+            for name in names
+            if not roles.has_model or any(table.position(name) is not None for table in tables)
+        ]
+
     for role in ("graph_id", "label", "split", "type"):
         if (name := getattr(roles, role)) is not None:
             for table, position in holders(name, f"`{role}`", roles.graph_id is not None):
@@ -55,16 +78,23 @@ def locate_roles(
         named = [n.table.names[n.roles["graph_id"]] for n in nodes if "graph_id" in n.roles]
         if not named or edge_table.lookup(named[0]) == own:
             edges.roles["graph_id"] = own
-    for name in roles.ignore:
+    for name in present(roles.ignore):
         for table, position in holders(name, "`ignore`", True):
             table.roles[f"ignore {name}"] = position
-    if roles.ignore:
+            table.declare(position, "ignore")
+    if roles.ignore and not roles.has_model:
         log.info("Left out, as asked: %s.", listed(roles.ignore, 12))
-    for name in roles.text:
-        for table, position in holders(name, "`text`", False):
-            if position in table.roles.values():
-                raise InputError(f"`text` names {name!r}, which has another role. Drop one.")
-            table.listed.append(position)
+    for kind in COLUMN_KINDS:
+        for name in present(getattr(roles, kind)):
+            in_edges = (own := edge_table.position(name)) in edges.listed
+            found = [(edges, own)] if in_edges and own is not None else []
+            if not found or any(table.table.position(name) is not None for table in nodes):
+                found += holders(name, f"`{kind}`", False)
+            for table, position in found:
+                if position in table.roles.values():
+                    raise InputError(f"`{kind}` names {name!r}, which has another role. Drop one.")
+                table.declare(position, kind)
+                table.listed += [position] * (position not in table.listed)
 
     for table in (edges, *nodes):
         inputs = [*table.listed, *(table.roles.get(role, -1) for role in ("type", "weight"))]
@@ -81,3 +111,10 @@ def locate_roles(
             position = len(table.table.names) - 1
         table.roles["id"] = position
     return edges, nodes
+
+
+def without_others(table: Table, positions: list[int]) -> Table:
+    """With no positions, a blank column stays, so that the table keeps its length and its notes."""
+    if positions:
+        return table.select(positions)
+    return replace(table, names=[""], columns=[pa.chunked_array([pa.repeat("", len(table))])])

@@ -15,10 +15,12 @@ from aug_mae.errors import InputError
 from aug_mae.features.assembly import checked_weights
 from aug_mae.features.raw_graph import RawGraph, Values
 from aug_mae.features.roles import ColumnName, Roles
+from aug_mae.features.shapes import require_chosen_pairs
 from aug_mae.graph import to_matrix
 from aug_mae.io.feature_files import checked_matrix
+from aug_mae.io.numbers import NumberReader
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import listed
+from aug_mae.io.table import listed, one_column
 from aug_mae.memory import require_memory
 
 log = logging.getLogger(__name__)
@@ -104,6 +106,10 @@ def numbered(graph: Any, roles: Roles) -> RawGraph:
             )
         _require_room_for(graph.shape[0])
         (ends, weights), size = _entries(graph), graph.shape[0]
+        if not (roles.weight or roles.edge_features or roles.has_model or "weight" in roles.ignore):
+            require_chosen_pairs(
+                ends[0], ends[1], NumberReader(one_column("the matrix", "weight", weights)), [0]
+            )
     elif isinstance(graph, Data):
         matrix = None if graph.x is None else as_matrix(graph.x, "x")
         ends, size = checked_edge_index(graph, None if matrix is None else matrix.shape[0])
@@ -133,10 +139,9 @@ def edge_columns(graphs: list[Any], names: Sequence[ColumnName]) -> dict[str, np
     columns = {}
     for name in (str(name) for name in names if name != "edge_attr"):
         found = [_edge_column(graph, name) for graph in graphs]
-        if len(arrays := [own for own in found if own is not None]) == len(graphs):
-            columns[name] = np.concatenate(arrays)
-        else:
-            log.warning("`edge_features` %r is left out, as it has no value for each edge.", name)
+        if len(arrays := [own for own in found if own is not None]) < len(graphs):
+            raise InputError(f"The graph has no {name!r} for each edge. Change `edge_features`.")
+        columns[name] = np.concatenate(arrays)
     if not names and isinstance(graphs[0], Data) and "edge_type" in graphs[0]:
         log.warning("The graph's edge_type is not read. Name it in `edge_features` to use it.")
     return {name: values for name, values in columns.items() if len(values)}
@@ -150,10 +155,9 @@ def relation_columns(
     for name in (str(name) for name in names if name != "edge_attr"):
         found = [(_edge_column(store, name), range(store.num_edges)) for store in stores]
         if all(own is None for own, _ in found):
-            log.warning("`edge_features` %r is left out, as no relation has it.", name)
-        else:
-            parts = (pd.Series(own, rows, float if own is None else None) for own, rows in found)
-            columns[name] = pd.concat(parts, ignore_index=True)
+            raise InputError(f"No relation of the graph has {name!r}. Change `edge_features`.")
+        parts = (pd.Series(own, rows, float if own is None else None) for own, rows in found)
+        columns[name] = pd.concat(parts, ignore_index=True)
     return columns
 
 

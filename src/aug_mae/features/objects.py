@@ -15,6 +15,9 @@ from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
 from aug_mae.errors import InputError
 from aug_mae.features.assembly import assemble
+from aug_mae.features.files import take_whole_graph
+from aug_mae.features.locating import COLUMN_KINDS, declared, without_others
+from aug_mae.features.markers import Columns, without_markers
 from aug_mae.features.numbered import (
     as_matrix,
     edge_columns,
@@ -24,11 +27,19 @@ from aug_mae.features.numbered import (
     side_by_side,
 )
 from aug_mae.features.raw_graph import RawGraph, Values
-from aug_mae.features.roles import Roles
-from aug_mae.features.shapes import is_adjacency
+from aug_mae.features.roles import ColumnName, Roles
+from aug_mae.features.wide_frames import as_graph
 from aug_mae.io.feature_files import FeatureRows
 from aug_mae.io.frames import from_frame, is_frame
-from aug_mae.io.graph_tables import GRAPH, ID, SOURCE, TARGET, from_matrix, from_networkx
+from aug_mae.io.graph_tables import (
+    GRAPH,
+    ID,
+    SOURCE,
+    TARGET,
+    GraphTables,
+    from_matrix,
+    from_networkx,
+)
 from aug_mae.io.numbers import NumberReader, is_typed_number
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table, as_text, listed, one_column, positions_in
@@ -46,15 +57,17 @@ def from_object(
     if isinstance(graph, tuple) and len(graph) == 2 and sp.issparse(graph[0]) and features is None:
         graph, features = graph
     named = replace(roles, weight="weight" if roles.weight is True else roles.weight)
-    if isinstance(graph, pd.DataFrame) and roles.source is None and is_adjacency(graph):
-        graph = nx.from_pandas_adjacency(graph.fillna(0).astype(float), nx.DiGraph)
-    if is_frame(graph):
+    if is_frame(graph) and (whole := as_graph(graph, roles, reading.shape)) is not None:
+        graph = whole
+    if is_frame(graph) or isinstance(graph, GraphTables):
         return _from_frames(graph, features, named, reading)
     if isinstance(graph, Dataset) and len(graph) == 1:  # As Planetoid is.
         graph = graph[0]
     if isinstance(graph, HeteroData):
         raw = from_hetero_data(graph, features, roles.weight, reading)
-        return _with_columns(raw, relation_columns(graph, roles.edge_features, reading), reading)
+        return _with_columns(
+            raw, relation_columns(graph, roles.edge_features, reading), roles, reading
+        )
     if isinstance(graph, Batch) and isinstance(graph, Data):
         graph = graph.to_data_list()
     is_collection = isinstance(graph, list | tuple | Dataset)
@@ -75,10 +88,10 @@ def from_object(
         return _from_two_mode(graph, features, roles)
     parts = [numbered(member, roles) for member in members]
     raw = side_by_side(parts) if is_collection else parts[0]
-    raw = _with_columns(raw, edge_columns(members, roles.edge_features), reading)
+    raw = _with_columns(raw, edge_columns(members, roles.edge_features), roles, reading)
     if features is not None:
         values = _aligned(features, None if is_collection else raw.ids, roles, reading)
-        raw = replace(raw, attributes=values.attributes, matrix=values.matrix, text=values.text)
+        raw = replace(raw, attributes=values.attributes, matrix=values.matrix)
     rows = len(raw.attributes.table) if raw.attributes else raw.num_nodes
     if (rows := rows if raw.matrix is None else raw.matrix.shape[0]) != raw.num_nodes:
         raise InputError(
@@ -88,23 +101,33 @@ def from_object(
     return raw
 
 
-def warn_of_idle_roles(graph: Any, features: Any, roles: Roles) -> None:
+def require_roles_in_use(graph: Any, features: Any, roles: Roles, reading: Reading) -> None:
     """For fitting alone. A model that was fitted to a table may well embed other objects."""
     if is_frame(graph):
         return
     first = graph[0] if isinstance(graph, list | tuple) else graph
     names = ["source", "target", "graph_id", *["type"] * isinstance(graph, HeteroData)]
     names += ["id"] * (not is_frame(features))
-    names += ["text"] * (not is_frame(features) and not isinstance(first, nx.Graph))
-    for name in names:
-        if getattr(roles, name) not in (None, ()):
-            log.warning("`%s` names a column of a DataFrame, so it has no effect here.", name)
+    has_columns = is_frame(features) or isinstance(first, nx.Graph)
+    idle = [name for name in names if getattr(roles, name) is not None]
+    idle += ["shape"] * (reading.shape is not None)
+    if not has_columns:
+        of_edges = {*roles.edge_features, *["weight"] * sp.issparse(first)}
+        idle += [kind for kind in (*COLUMN_KINDS, "ignore") if set(getattr(roles, kind)) - of_edges]
+        idle += ["missing"] * bool(reading.missing and not of_edges)
+    if idle:
+        raise InputError(
+            f"`{idle[0]}` is about a DataFrame's columns, and there are none. Drop it."
+        )
 
 
-def _with_columns(raw: RawGraph, of_edges: dict[str, Any], reading: Reading) -> RawGraph:
+def _with_columns(
+    raw: RawGraph, of_edges: dict[str, Any], roles: Roles, reading: Reading
+) -> RawGraph:
     if not of_edges:
         return raw
-    reader = NumberReader(from_frame(pd.DataFrame(of_edges), "the edges"), reading)
+    table = from_frame(pd.DataFrame(of_edges), "the edges")
+    reader = NumberReader(_as_declared(table, roles, reading, may_lack=_named(roles)), reading)
     return replace(raw, edge_values=replace(raw.edge_values or Values(), attributes=reader))
 
 
@@ -117,9 +140,13 @@ def _from_frames(edges: Any, features: Any, roles: Roles, reading: Reading) -> R
     rows = None
     if features is not None and not tables:
         rows = FeatureRows("features", as_matrix(features, "features"))
-    edge_table = from_frame(edges, "the edges")
-    raw = assemble(edge_table, tables, rows, roles, reading)
-    return replace(raw, ids=_as_given(raw.ids)) if raw.has_number_ids else raw
+    is_wide = isinstance(edges, GraphTables)
+    if is_wide:
+        edge_table, tables, roles = take_whole_graph(edges, tables, roles)
+    else:
+        edge_table = from_frame(edges, "the edges")
+    raw = assemble(edge_table, tables, rows, roles, reading, not isinstance(features, dict))
+    return replace(raw, ids=_as_given(raw.ids)) if raw.has_number_ids or is_wide else raw
 
 
 def _as_given(ids: np.ndarray) -> np.ndarray:
@@ -143,8 +170,9 @@ def _from_networkx(
     nodes, rows = tables.nodes[0], None
     if features is not None:
         ids = None if is_collection else list(graphs[0])
-        by_name = bool(roles.ignore or roles.text)  # These may name a column of either.
-        values = _aligned(features, ids, replace(roles, ignore=(), text=()), reading, by_name)
+        by_name = bool(roles.ignore or _named(roles))  # These may name a column of either.
+        unnamed = replace(roles, ignore=(), text=(), categories=(), numbers=())
+        values = _aligned(features, ids, unnamed, reading, by_name)
         if values.attributes is not None:
             given = values.attributes.table
             if len(given) != len(nodes):
@@ -177,7 +205,10 @@ def _aligned(
     id_column = table.lookup("id") if roles.id is None else table.find(roles.id, "`id`")
     name, index = table.index or ("", None)
     taken = {id_column, table.lookup(name) if name else None}
-    taken |= {table.find(column, "`ignore`") for column in roles.ignore}
+    for column in roles.ignore:
+        if not (roles.has_model or column == "weight") or table.position(column) is not None:
+            taken.add(position := table.find(column, "`ignore`"))
+            table = declared(table, position, "ignore")
     keys = index if id_column is None else table.columns[id_column]
     if ids is not None and keys is not None:
         wanted = pa.array(list(map(str, ids)))
@@ -193,23 +224,41 @@ def _aligned(
             )
         elif not is_default:
             log.warning("The ids of `features` name no node, so its rows are taken in order.")
-    table = table.select([i for i in range(len(table.names)) if i not in taken])
-    return _values_of(table, roles, reading, by_name) if table.names else Values()
+    if not (free := [i for i in range(len(table.names)) if i not in taken]) and not table.declared:
+        return Values()
+    table = without_others(table, free)
+    if not by_name:  # Else the table joins others first.
+        table = _as_declared(table, roles, reading, may_lack=set(roles.edge_features))
+    return _values_of(table, roles, reading, by_name)
+
+
+def _named(roles: Roles) -> set[ColumnName]:
+    return {name for kind in COLUMN_KINDS for name in getattr(roles, kind)}
+
+
+def _as_declared(table: Table, roles: Roles, reading: Reading, may_lack: set[Any]) -> Table:
+    """With the kinds that the user gave its columns, and with its markers blanked."""
+    for kind in COLUMN_KINDS:
+        for name in getattr(roles, kind):
+            if table.position(name) is not None or not (roles.has_model or name in may_lack):
+                table = declared(table, table.find(name, f"`{kind}`"), kind)
+    return without_markers([Columns(table, list(range(len(table.names))))], roles, reading)[0]
 
 
 def _values_of(table: Table, roles: Roles, reading: Reading, by_name: bool) -> Values:
     """Plain numbers become a matrix, so that a stored model also takes an array in their place."""
-    by_name = by_name or bool(roles.text) or not all(map(is_typed_number, table.columns))
+    by_name = by_name or bool(_named(roles)) or not all(map(is_typed_number, table.columns))
     first = reading.orders.setdefault("features", [] if by_name else table.names)
     places = {name: place for place, name in enumerate(table.names)}
     is_found, reader = len(places.keys() & first) == len(first), NumberReader(table, reading)
     if not first or (by_name and not is_found):
-        text = frozenset(table.names[table.find(column, "`text`")] for column in roles.text)
-        return Values(reader, text=text)
+        return Values(reader)
     if lacking := [name for name in first if name not in places]:
-        log.warning("`features` lacks the columns %s, so its own go by position.", listed(lacking))
-    order = map(places.__getitem__, first) if is_found else range(len(table.names))
-    return Values(matrix=np.stack([reader.read(place) for place in order], axis=1))
+        raise InputError(
+            f"`features` lacks the columns {listed(lacking)}, which the model was trained on. Add "
+            "them, or pass features.to_numpy() if its own are the same ones in the same order."
+        )
+    return Values(matrix=np.stack([reader.read(places[name]) for name in first], axis=1))
 
 
 def _from_two_mode(matrix: Any, features: Any, given: Roles) -> RawGraph:

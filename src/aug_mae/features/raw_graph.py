@@ -14,12 +14,10 @@ class Values:
 
     Attributes:
         matrix: Has NaN for a missing value.
-        text: The names of the columns that the user wants read as text.
     """
 
     attributes: NumberReader | None = None
     matrix: Matrix | None = None
-    text: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,6 @@ class RawGraph:
     ids: np.ndarray
     weights: np.ndarray | None = None
     attributes: NumberReader | None = None
-    text: frozenset[str] = frozenset()
     matrix: Matrix | None = None
     indices: np.ndarray | None = None
     kinds: np.ndarray | None = None

@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 
-from aug_mae.errors import InputError, require_choice
-from aug_mae.features.shapes import is_period, require_ends_come_first
+from aug_mae.errors import require_choice
 from aug_mae.io.table import (
     Table,
     factorise,
     is_row_numbers,
-    listed,
     loose,
     matches,
     positions_in,
@@ -34,11 +31,10 @@ _END_WORDS = [
     *[("follower", "followee"), ("parent", "child"), ("head", "tail"), ("subject", "object")],
     *[("u", "v"), ("i", "j"), ("1", "2"), ("0", "1"), ("a", "b"), ("start", "end")],
 ]
+WEAK_NAMES = _END_WORDS.index(("u", "v"))
 _FILLER = {"id", "node", "vertex"}
 _ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex", "identifier", "key", "name")
-_ATTRIBUTES = {"weight", "w", "value", "count", "score", "type", "label", "time", "timestamp", ""}
-_ATTRIBUTES |= {"rating", "id", "edgeid"}
-_NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.+)\))?")
+NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.+)\))?")
 
 
 @dataclass(frozen=True)
@@ -47,6 +43,9 @@ class Roles:
 
     Attributes:
         lists_all_nodes: Whether a node that the node table lacks is an error.
+        has_model: Whether a stored model reads the data, so that its encoding is settled.
+        known_kinds: That model's kinds of node.
+        was_read: Whether the model's own run read these very files, so that nothing is in doubt.
     """
 
     source: ColumnName | None = None
@@ -62,7 +61,12 @@ class Roles:
     edge_features: Sequence[ColumnName] = ()
     text: Sequence[ColumnName] = ()
     task: Task | None = None
+    categories: Sequence[ColumnName] = ()
+    numbers: Sequence[ColumnName] = ()
     lists_all_nodes: bool = False
+    has_model: bool = False
+    known_kinds: Sequence[str] = ()
+    was_read: bool = False
 
     def __post_init__(self) -> None:
         require_choice("`task`", self.task or "regression", Task)
@@ -70,16 +74,16 @@ class Roles:
     def is_edge_header(self, row: list[str]) -> bool:
         asked = [self.source, self.target, self.weight, self.graph_id, *self.edge_features]
         # Weaker names, such as `a` and `b` or `n1` and `n2`, are as often ids as a header.
-        pairs = _named_ends(row)
+        pairs = named_ends(row)
         is_sure = any(
-            rank < _END_WORDS.index(("u", "v")) or "id" in words(row[first])
+            rank < WEAK_NAMES or {"id", "vertex"} & set(words(row[first]))
             for (rank, _), first, _ in pairs
         )
-        return is_sure or _holds(row, asked) or any(map(_NEO4J_END.fullmatch, row[:100]))
+        return is_sure or _holds(row, asked) or any(map(NEO4J_END.fullmatch, row[:100]))
 
     def is_node_header(self, row: list[str]) -> bool:
         asked = [self.id, self.label, self.split, self.graph_id, self.type]
-        return _holds(row, [*asked, *self.text, *_ID_NAMES[:5]])
+        return _holds(row, [*asked, *self.text, *self.categories, *self.numbers, *_ID_NAMES[:5]])
 
 
 def _holds(row: list[str], names: Sequence[ColumnName | None]) -> bool:
@@ -87,7 +91,7 @@ def _holds(row: list[str], names: Sequence[ColumnName | None]) -> bool:
     return any(key in wanted and not key.isdigit() for key in map(loose, row) if key)
 
 
-def _named_ends(names: list[str]) -> list[tuple[tuple[int, int], int, int]]:
+def named_ends(names: list[str]) -> list[tuple[tuple[int, int], int, int]]:
     """Pairs of columns whose names differ in one pair of usual words, the likeliest first."""
     found = []
     split = [words(name) for name in names[:100]]
@@ -95,6 +99,8 @@ def _named_ends(names: list[str]) -> list[tuple[tuple[int, int], int, int]]:
         if len(first) != len(second) or "".join(first).isdigit():
             continue
         differing = [pair for pair in zip(first, second, strict=True) if pair[0] != pair[1]]
+        if is_in_series(first, split):
+            continue
         extra = len(set(first) - _FILLER) - 1
         for ends, pair in (((i, j), differing), ((j, i), [p[::-1] for p in differing])):
             if len(pair) == 1 and pair[0] in _END_WORDS:
@@ -102,66 +108,17 @@ def _named_ends(names: list[str]) -> list[tuple[tuple[int, int], int, int]]:
     return sorted(found)
 
 
-def find_ends(
-    edges: Table, roles: Roles, taken: set[int], node_ids: pa.Array | None
-) -> tuple[int, int]:
-    if (roles.source is None) != (roles.target is None):
-        raise InputError("`source` and `target` go together. Give both, or neither.")
-    if roles.source is not None and roles.target is not None:
-        ends = edges.find(roles.source, "`source`"), edges.find(roles.target, "`target`")
-        if ends[0] == ends[1]:
-            raise InputError(f"`source` and `target` are both {edges.place(ends[0])}. Change one.")
-        return ends
-
-    free = [i for i in range(len(edges.names)) if i not in taken]
-    if len(free) < 2:
-        raise InputError(
-            f"{edges.origin} needs two columns for the ends of an edge, and has "
-            f"{listed(edges.names)}. Add the other, or name them with `source` and `target`."
-        )
-    marked = {m[1]: i for i in free if (m := _NEO4J_END.fullmatch(edges.names[i]))}
-    if len(marked) == 2:
-        return marked["START"], marked["END"]
-    named = [pair for pair in _named_ends(edges.names) if not taken & set(pair[1:])]
-    if len(free) > 3:
-        named = [pair for pair in named if not is_period(edges, pair[1])]
-    if named and (len(named) == 1 or named[0][0] != named[1][0]):
-        return named[0][1:]
-    if edges.has_header and len(free) > 2:
-        free = [i for i in free if loose(edges.names[i]) not in _ATTRIBUTES]
-    if node_ids is not None and len(free) > 2:
-        known = [i for i in free if share_known(edges, i, node_ids) > 0.9]
-        free = known if len(known) == 2 else free
-    if len(keys := [i for i in free if words(edges.names[i])[-1:] == ["id"]]) == 2:
-        free = keys
-    if len(free) == 2 or (not edges.has_header and not _begins_with_row_numbers(edges, free)):
-        if len(free) > 2:
-            require_ends_come_first(edges, free[:3])
-        return free[0], free[1]
-    raise InputError(
-        f"Cannot tell which columns of {edges.origin} are the ends of an edge: "
-        f"{listed(edges.names, 12)}. Name them with `source` and `target`, or add "
-        "`shape='matrix'` if it is an adjacency matrix."
-    )
+def is_in_series(name: list[str], names: list[list[str]]) -> bool:
+    """`friend1` and `friend2` are no pair beside `friend3`. Each name is given as its words."""
+    if not (name and name[-1].isdigit()):
+        return False
+    return sum(own[:-1] == name[:-1] and "".join(own[-1:]).isdigit() for own in names) > 2
 
 
 def id_spaces(edges: Table, ends: tuple[int, int]) -> list[str]:
     """The two kinds of node, if Neo4j's header puts the ends in different id spaces."""
-    spaces = [m[2] for end in ends if (m := _NEO4J_END.fullmatch(edges.names[end])) and m[2]]
+    spaces = [m[2] for end in ends if (m := NEO4J_END.fullmatch(edges.names[end])) and m[2]]
     return spaces if len(set(spaces)) == 2 else []
-
-
-def are_named_as_ends(first: str, second: str) -> bool:
-    return bool(_named_ends([first, second]))
-
-
-def _begins_with_row_numbers(edges: Table, free: list[int]) -> bool:
-    """As in `edge id, source, target` with no header, where the third column holds ids too."""
-    first, second, third = (edges.text(i)[:10_000] for i in free[:3])
-    if not matches(first, r"\d{1,15}").all() or len(third.unique()) < 3:
-        return False
-    is_running = (np.diff(np.asarray(first.cast(pa.int64()))) == 1).all()
-    return bool(is_running and (positions_in(third, second.unique()) >= 0).mean() > 0.3)
 
 
 def find_id(nodes: Table, roles: Roles, taken: set[int], edges: Table) -> tuple[Table, int]:

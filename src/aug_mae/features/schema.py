@@ -87,7 +87,10 @@ class Schema:
             return "`directed=True`"
         if same_nodes and self.identities is None:
             return "`same_nodes=True`"
-        return None if structure in (None, self.has_structure) else f"`structure={structure}`"
+        is_optional = self.sketch is not None and self.enrichment is not None  # See `encode`.
+        if structure in (None, self.has_structure) or is_optional:
+            return None
+        return f"`structure={structure}`"
 
     def given_width(self, width: int) -> int:
         """How many of the first of a model's `width` inputs come from the user's features."""
@@ -104,7 +107,7 @@ class Schema:
 
 
 def fit_schema(raw: RawGraph, directed: bool) -> Schema:
-    columns, kinds = ColumnSchema.fit(raw.attributes, raw.text), fit_kinds(raw)
+    columns, kinds = ColumnSchema.fit(raw.attributes), fit_kinds(raw)
     width = sum(columns.widths.values()) + sum(len(kind.sources) for kind in kinds.values())
     width += 0 if raw.matrix is None else raw.matrix.shape[1]
     if width > MAX_FEATURES:

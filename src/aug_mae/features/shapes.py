@@ -1,76 +1,31 @@
-"""Tables that would pass for a list of edges, and whose cells are not the edges' ends."""
+"""Checks on the graph that a table gives, which show that its rows were not simply edges."""
 
-import logging
 import re
+from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
-from aug_mae.arrays import sample_rows
 from aug_mae.errors import InputError
-from aug_mae.io.matrices import is_like_adjacency
-from aug_mae.io.numbers import is_number
-from aug_mae.io.table import Table, as_text, listed, matches, positions_in, words
+from aug_mae.io.numbers import NumberReader
+from aug_mae.io.table import Table, listed, matches, overlap, positions_in
 
-log = logging.getLogger(__name__)
-
-_SAMPLED_ROWS, _FEW_ROWS = 100_000, 200
+_SAMPLED_CELLS = 2000
 _OPEN_CALL = r"[\w ]+[(\[]([^)\]]*)"
 _PUNCTUATION = "()[]{}:;,'\" "
-_TIME_WORDS = {"time", "timestamp", "date", "year", "day", "at"}
-_CALENDAR = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|\d\d?:\d\d.*"
-_TIME = rf"1\d{{9}}(\d{{3}}|\.\d+)?|{_CALENDAR}"
+_COMPLETE = 0.9  # The share of all pairs from which a table counts as listing them all.
+_FEWEST_PAIRS = 10
+_MANY_PAIRS = 190  # Those among 20 nodes. Fewer may be a clique.
 
 
-def require_ends_come_first(edges: Table, columns: list[int]) -> None:
-    """For a table with no header. The two ends of the edges share many of their values."""
-    if any(pa.types.is_nested(edges.columns[i].type) for i in columns):
-        return
-    rows = sample_rows(len(edges), _SAMPLED_ROWS)
-    first, middle, last = (as_text(edges.columns[i].take(rows)).unique() for i in columns)
-    usual = _overlap(first, middle)
-
-    is_worded = not is_number(middle).any() and not matches(last, r".*\d[.,]\d.*").all()
-    is_relation = is_worded and 3 * len(middle) <= min(len(first), len(last))
-    is_relation &= is_number(first).all() == is_number(last).all()
-    if is_relation or (len(middle) <= len(last) and _overlap(first, last) > max(0.1, 3 * usual)):
-        raise _other_ends(edges, "its middle column looks like a relation", columns, (0, 2))
-
-    is_time = matches(first, _TIME).all() and not matches(middle, _TIME).all()
-    is_numbered = is_number(first).all() and len(last) > 10
-    if _overlap(middle, last) > max(3 * usual, 0.1 if is_time else 0.5 if is_numbered else 1):
-        raise _other_ends(edges, f"its column {columns[0]} looks like times", columns, (1, 2))
-
-
-def is_period(edges: Table, start: int) -> bool:
-    """`from` and `to`, or `start` and `end`, may say when an edge held."""
-    name, column = set(words(edges.names[start])), edges.columns[start]
-    if not name & {"from", "start"} or pa.types.is_nested(column.type):
-        return False
-    times = _TIME if "start" in name else _CALENDAR  # Accounts have ids that look like seconds.
-    starts = as_text(column[:_SAMPLED_ROWS])
-    return bool(name & _TIME_WORDS or matches(starts, rf"{times}|(19|20)\d\d|").all())
-
-
-def is_adjacency(frame: pd.DataFrame) -> bool:
-    """Its rows and columns are the same nodes. Another matrix of mostly zeros is refused."""
-    if frame.shape[1] < 3 or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
-        return False
-    is_numbered = list(frame.columns) == list(range(frame.shape[1]))
-    values = frame.head(max(frame.shape[1], _FEW_ROWS)).to_numpy(float, na_value=0)
-    if len(frame) == frame.shape[1] == len(set(frame.index) & set(frame.columns)) and (
-        not is_numbered or values.max() <= 1 or is_like_adjacency(sp.csr_array(values))
-    ):
-        return True
-    if is_numbered and len(values) > 1 and values[:, :2].any(axis=1).mean() < 0.5:
+def require_links(codes: np.ndarray, table: Table, ends: tuple[int, ...]) -> None:
+    sources, targets = codes.reshape(2, -1)
+    if len(sources) and (sources == targets).all():
         raise InputError(
-            "The DataFrame looks like a matrix, and not like a row for each edge. Pass it as a "
-            "SciPy sparse array, or name its ends with `source` and `target`."
+            f"Every row of {table.origin} has the same id in {listed(table.names[i] for i in ends)}"
+            ", so there is no edge between two nodes. Name the ends with `source` and `target`."
         )
-    return False
 
 
 def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
@@ -82,7 +37,7 @@ def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
         return
     sources, targets = (pa.array(end).unique() for end in codes.reshape(2, -1))
     bare_ends = (bare.take(end).unique() for end in (sources, targets))
-    if _overlap(sources, targets) == 0 and _overlap(*bare_ends) > 0.1:
+    if overlap(sources, targets) == 0 and overlap(*bare_ends) > 0.1:
         examples = ids.take(codes[[0, len(codes) // 2]]).to_pylist()
         raise InputError(
             f"The sources and targets of {origin}, such as {listed(examples)}, share ids only "
@@ -90,27 +45,51 @@ def require_bare_ids(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
         )
 
 
-def warn_of_lists(ids: pa.Array, origin: str) -> None:
-    """`Smith, Ann` is one id, unless such parts are mostly ids themselves."""
-    cells = ids.filter(pc.match_substring_regex(ids, "[,;|]"))[:_FEW_ROWS].to_pylist()
+def require_no_lists(codes: np.ndarray, ids: pa.Array, origin: str) -> None:
+    """`Smith, Ann` is one id, unless such parts are ids themselves, or recur in any order."""
+    cells = ids.filter(pc.match_substring_regex(ids, "[,;|]"))[:_SAMPLED_CELLS].to_pylist()
     parts = [part.strip(_PUNCTUATION) for cell in cells for part in re.split("[,;|]", cell)]
-    if parts and (positions_in(pa.array(parts), ids) >= 0).mean() > 0.5:
-        log.warning(
-            "Cells of %s, such as %s, look like lists of ids, and each becomes one node. If they "
-            "are lists, give each edge a row of its own.",
-            origin,
-            listed(cells, 2),
+    are_lists = bool(parts) and (positions_in(pa.array(parts), ids) >= 0).mean() > 0.5
+    sources, targets = codes.reshape(2, -1)[:, :_SAMPLED_CELLS]
+    if not are_lists and len(np.unique(sources)) == len(sources) < 2 * len(np.unique(targets)):
+        cells = ids.take(np.unique(targets)).to_pylist()
+        are_lists = _recur_in_any_place([re.findall(r"[^\s,;|\[\]'\"]+", cell) for cell in cells])
+    if are_lists:
+        raise InputError(
+            f"Cells of {origin}, such as {listed(sorted(cells, key=len)[:-3:-1])}, look like lists "
+            "of ids. Give each edge a row of its own, or add `shape='edges'` if each is one id."
         )
 
 
-def _overlap(first: pa.Array, second: pa.Array) -> float:
-    shared = np.count_nonzero(positions_in(first, second) >= 0)
-    return shared / (len(first) + len(second) - shared)
+def _recur_in_any_place(lists: list[list[str]]) -> bool:
+    """The words of a name recur too, but a first name is seldom a last one."""
+    counts = Counter(part for parts in lists for part in parts)
+    first = {parts[0] for parts in lists if len(parts) > 1}
+    later = {part for parts in lists for part in parts[1:]}
+    return counts.total() >= 2.5 * len(counts) and len(first & later) > len(first) / 2
 
 
-def _other_ends(edges: Table, cause: str, columns: list[int], ends: tuple[int, int]) -> InputError:
-    source, target = (columns[end] for end in ends)
-    return InputError(
-        f"{edges.origin} has no header, and {cause}. If so, add `source={source}` "
-        f"`target={target}`. If not, add `source={columns[0]}` `target={columns[1]}`."
-    )
+def require_chosen_pairs(
+    sources: np.ndarray, targets: np.ndarray, reader: NumberReader, unused: list[int]
+) -> None:
+    """In a table of all pairs, such as a melted matrix, only the values say who is linked."""
+    first, second = (np.count_nonzero(np.bincount(end)) for end in (sources, targets))
+    is_one_kind = np.count_nonzero(np.bincount(np.append(sources, targets))) < first + second
+    pairs = min(first, second) * (max(first, second) - 1) / 2 if is_one_kind else first * second
+    if min(first, second) < 3 or not _FEWEST_PAIRS <= pairs <= len(sources) / _COMPLETE:
+        return
+    ends = np.stack([sources, targets])[:, sources != targets]
+    if np.unique(np.sort(ends, axis=0), axis=1).shape[1] < _COMPLETE * pairs:
+        return
+    for position in unused:
+        if reader.numeric_share(position) < 1:
+            continue
+        values = np.nan_to_num(reader.read(position))
+        if np.ptp(values) and (pairs >= _MANY_PAIRS or not values[sources != targets].all()):
+            name = reader.table.names[position]
+            raise InputError(
+                f"{reader.table.origin} lists nearly all pairs of nodes, so only its values can "
+                f"say who is linked. Add `weight={name!r}` if a large one is a close tie, or "
+                f"`edge_features={[name]}` for distances and signs. If every row is an edge, add "
+                f"`ignore={[name]}`."
+            )

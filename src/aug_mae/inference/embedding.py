@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
+_ROUNDING = 3e-5  # Of the largest value: what single precision gathers in sums and roots.
+
 
 def model_and_data(trainer: Trainer) -> tuple[Method, BaseDataModule]:
     model, data = trainer.lightning_module, getattr(trainer, "datamodule", None)
@@ -40,7 +42,7 @@ def embeddings(model: Method, data: BaseDataModule) -> Tensor:
     if not _is_embedded(model, data):
         data.embedded = None  # Free the old table first.
         with torch.inference_mode(False):
-            data.embedded = _state_of(model), embed_graph(model, data, data.graph)
+            data.embedded = _state_of(model), without_jitter(embed_graph(model, data, data.graph))
     assert data.embedded is not None
     return data.embedded[1]
 
@@ -58,7 +60,7 @@ def embed_together(trainer: Trainer) -> None:
         z = model.embed(graph)
 
     def keep() -> None:
-        data.embedded = _state_of(model), joined([z])
+        data.embedded = _state_of(model), without_jitter(joined([z]))
 
     on_rank_zero(trainer, keep)
 
@@ -82,6 +84,18 @@ def joined(batches: list[Tensor]) -> Tensor:
     z = batches[0] if len(batches) == 1 else torch.cat(batches)
     if not torch.stack(z.aminmax()).isfinite().all():
         raise AugMAEError("The embeddings are not finite. Lower `lr`, or look for huge features.")
+    return z
+
+
+def without_jitter(z: Tensor) -> Tensor:
+    """Make constant each column that varies by rounding alone, which a scaler would blow up."""
+    low, high = z.aminmax(dim=0)
+    noise = _ROUNDING * torch.maximum(-low, high).max()
+    columns = ((high > low) & (high - low <= noise)).nonzero()[:, 0]
+    if len(columns):
+        middle = (low + high)[columns] / 2
+        with torch.inference_mode(z.is_inference()):
+            z[:, columns] = torch.where(middle.abs() <= noise, 0, middle)
     return z
 
 

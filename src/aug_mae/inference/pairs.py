@@ -14,14 +14,31 @@ from aug_mae.answers.tables import pair_table
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.inference.embedding import embed_graph, embeddings
+from aug_mae.memory import require_memory
 from aug_mae.methods import Method
 
 log = logging.getLogger(__name__)
+
+_BYTES_A_PAIR = 200
+
+
+def require_links(data: BaseDataModule) -> None:
+    if data.graph.offsets is not None:
+        raise InputError("`links` is for the nodes of one graph, and this is a collection.")
+    if not data.graph.adjacency.nnz:
+        raise InputError("`links` learns from the edges between nodes, and there are none.")
+
+
+def require_room(data: BaseDataModule, top: int, sources: np.ndarray | None = None) -> None:
+    count = data.graph.num_examples
+    rows = (count if sources is None else len(sources)) * min(top, count)
+    require_memory(_BYTES_A_PAIR * rows, f"A table of {rows:,} pairs", "Lower `top`.")
 
 
 def similar_table(
     model: Method, data: BaseDataModule, top: int, sources: np.ndarray | None = None
 ) -> pd.DataFrame:
+    require_room(data, top, sources)
     examples = data.graph.examples()
     sources = examples.order if sources is None else sources
     found = search.similar(embeddings(model, data).numpy(), sources, data.graph.kinds, top)
@@ -31,6 +48,7 @@ def similar_table(
 def link_table(
     links: LinkModel, data: BaseDataModule, top: int, sources: np.ndarray | None = None
 ) -> pd.DataFrame:
+    require_room(data, top, sources)
     examples = data.graph.examples()
     sources = examples.order if sources is None else sources
     sources = sources[np.isin(sources, links.sources)]
@@ -39,9 +57,7 @@ def link_table(
 
 def fit_links(model: Method, data: BaseDataModule) -> LinkModel:
     graph, schema = data.graph, data.schema
-    if graph.offsets is not None:
-        raise InputError("`links` is for the nodes of one graph, and this is a collection.")
-
+    require_links(data)
     kinds = np.zeros(graph.num_nodes, int) if graph.kinds is None else graph.kinds
     links = LinkModel(
         graph.adjacency,
@@ -49,6 +65,7 @@ def fit_links(model: Method, data: BaseDataModule) -> LinkModel:
         kinds,
         bool(schema and schema.is_bipartite),
         data.seed,
+        graph.refused_edges,
     )
     log.info(
         "Links: with %.0f%% of the edges hidden, recall@%d is %.3f, and %.3f by popularity.",

@@ -106,10 +106,12 @@ class Scorer:
             return None
         return FairScorer.of(self.graph, self.parts, self.data.seed)
 
-    def __call__(self, z: Matrix, is_raw: bool = False) -> dict[str, float]:
+    def __call__(
+        self, z: Matrix, is_raw: bool = False, with_references: bool = False
+    ) -> dict[str, float]:
         scores: dict[str, float] = {}
         if self.fair is not None:
-            scores |= self.fair(z)
+            scores |= self.fair.beside_references(z) if with_references else self.fair(z)
         elif self.graph.labels is not None:
             scores |= self.svm(z) if self.graph.split is None else self.linear(z, is_raw)
         if self.clustering:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import math
 import unicodedata
 import zipfile
 import zlib
@@ -114,7 +115,9 @@ def find_encoding(content: bytes, origin: str) -> str | None:
     """None for ASCII, which needs no decoding."""
     if content.isascii() and b"\0" not in content:
         return None
-    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1, language_threshold=2).best()
+    found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=2)
+    # The library ranks by how tidy the text looks, but other text is hardly ever valid UTF-8.
+    best = next((m for m in found if m.encoding == "utf_8" and "\0" not in str(m)), found.best())
     if best is None:
         raise InputError(f"{origin} is not text in a usual encoding. Name its own with `encoding`.")
     if not best.encoding.startswith("utf"):

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from aug_mae.errors import InputError, first_line
 from aug_mae.io.content import require_room_for_text
+from aug_mae.io.formulas import unescaped
 from aug_mae.io.table import Column, Table, matches, positions_in
 
 log = logging.getLogger(__name__)
@@ -230,8 +231,7 @@ def _parse(
         raise InputError(
             f"{origin} has a row of {row.actual_columns} cells where the others have {width}, near "
             f"line {line}: {text[:60]!r}. Mend or delete it, and put cells that hold "
-            f"{delimiter!r} or a quote in double quotes. If each row lists a node and its "
-            "neighbours, add `shape='adjlist'`."
+            f"{delimiter!r} or a quote in double quotes.{_advice_on_ragged_rows(whole, delimiter)}"
         ) from error
 
     columns = table.columns
@@ -243,7 +243,17 @@ def _parse(
         columns = [pc.replace_substring_regex(c, r'^\s+"(.*)"\s*$', r"\1") for c in columns]
     if has_quotes and mark != delimiter:
         columns = [pc.replace_substring(column, mark, delimiter) for column in columns]
-    return [pc.utf8_trim_whitespace(column) for column in columns]
+    return [unescaped(pc.utf8_trim_whitespace(column)) for column in columns]
+
+
+def _advice_on_ragged_rows(text: bytes, delimiter: str) -> str:
+    """An adjacency list begins each row with another node, and baskets need not."""
+    heads = [row[0] for row, _ in _split(_sample(text), delimiter) if row]
+    advice = " If each row lists a node and its neighbours, add `shape='adjlist'`."
+    return advice * (len(set(heads)) == len(heads)) + (
+        " If each row is a basket, save two columns, basket and item, with a row for each item, "
+        "and add `bipartite=True`."
+    )
 
 
 def _without_blanks_and_comments(table: Table) -> Table:

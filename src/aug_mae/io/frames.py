@@ -1,14 +1,11 @@
-"""Typed tables: Parquet, DataFrames and Excel workbooks."""
+"""Typed tables: those of Arrow, DataFrames and Excel workbooks."""
 
 import io
 import re
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,15 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.parquet
 
-from aug_mae import memory
-from aug_mae.errors import InputError, first_line
+from aug_mae.errors import InputError
 from aug_mae.io.content import require_room_for_archive
 from aug_mae.io.delimited import Cells, read_cells
-from aug_mae.io.spilling import spilled
 from aug_mae.io.table import Column, Table, listed
 
-_BATCH_ROWS = 2**19
-_SHEET_NAMES = {"edges": "edge|link|relation", "nodes": "node|vert"}
+_SHEET_NAMES = {  # The earlier a pattern, the surer.
+    "edges": ("edges?", "(links?|relations?|relationships?)", ".*(edge|link|relation).*"),
+    "nodes": ("nodes?", "(vertex|vertices)", ".*(node|vert).*"),
+}
 
 
 def is_frame(value: Any) -> bool:
@@ -34,47 +31,9 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
 
 
-def read_parquet(source: bytes | Path, origin: str, is_edges: bool = False) -> Table:
-    """A file, its content, or a folder of parts as Spark writes it. Many edges are streamed."""
-    with _blaming(origin):
-        if isinstance(source, Path) and source.is_dir():
-            parts = pa.dataset.dataset(source, partitioning="hive")
-            rows, schema, read = parts.count_rows(), parts.schema, parts.to_table
-            batches = partial(parts.to_batches, batch_readahead=1, fragment_readahead=1)
-        else:
-            source = source if isinstance(source, Path) else pa.BufferReader(source)
-            file = pa.parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-            rows, schema, read = file.metadata.num_rows, file.schema, file.read
-            batches = file.iter_batches
-        size, what = 32 * rows * len(schema), f"Reading {origin}"
-        if not is_edges or size <= memory.MAX_TABLE_BYTES:
-            memory.require_memory(size, what, "Use part of the graph.")
-            return _from_arrow(read(), origin)
-    memory.require_room_for_edges(rows, what)
-    stream = _plain_batches(batches(batch_size=_BATCH_ROWS), origin)
-    return _from_arrow(spilled(stream, rows, what), origin)
-
-
-@contextmanager
-def _blaming(origin: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"Cannot read {origin} as Parquet ({first_line(error)}). Export it again."
-        ) from error
-
-
-def _plain_batches(batches: Iterable[pa.RecordBatch], origin: str) -> Iterator[pa.Table]:
-    with _blaming(origin):
-        for batch in filter(len, batches):
-            columns = [_plain(pa.chunked_array([column])) for column in batch.columns]
-            yield pa.table(columns, batch.schema.names, metadata=batch.schema.metadata)
-
-
 def from_frame(frame: Any, origin: str) -> Table:
     if not isinstance(frame, pd.DataFrame):
-        return _from_arrow(pa.table(frame), origin)
+        return from_arrow(pa.table(frame), origin)
     _require_rows(frame, origin)
     named = [(str(name), to_column(values)) for name, values in frame.items()]
     levels = [
@@ -83,7 +42,7 @@ def from_frame(frame: Any, origin: str) -> Table:
     ]
     table = flat_table(origin, named + [level for level in levels if level[0] or not named])
     has_header = list(frame.columns) != list(range(len(named)))
-    index = (levels[0][0], _plain(levels[0][1])) if len(levels) == 1 else None
+    index = (levels[0][0], plain_column(levels[0][1])) if len(levels) == 1 else None
     return replace(table, has_header=has_header, index=index)
 
 
@@ -92,14 +51,14 @@ def _require_rows(table: Any, origin: str) -> None:
         raise InputError(f"{origin} has no rows. Export it again.")
 
 
-def _from_arrow(arrow: pa.Table, origin: str) -> Table:
+def from_arrow(arrow: pa.Table, origin: str) -> Table:
     _require_rows(arrow, origin)
     names = [re.sub(r"^__index_level_0__$", "", name) for name in arrow.column_names]
     table = flat_table(origin, zip(names, arrow.columns, strict=True))
     match (arrow.schema.pandas_metadata or {}).get("index_columns"):
         case [str(name)] if name in arrow.column_names:
             position = arrow.column_names.index(name)
-            return replace(table, index=(names[position], _plain(arrow[position])))
+            return replace(table, index=(names[position], plain_column(arrow[position])))
         # pandas keeps evenly spaced whole numbers in the metadata alone.
         case [{"start": start, "stop": stop, "step": step, "name": name}]:
             if len(range(start, stop, step)) == len(arrow):
@@ -111,7 +70,7 @@ def _from_arrow(arrow: pa.Table, origin: str) -> Table:
 def flat_table(origin: str, named: Iterable[tuple[str, Column]]) -> Table:
     """A column of equally long vectors becomes a column for each of their entries."""
     names, columns = [], []
-    for name, column in ((name, _plain(column)) for name, column in named):
+    for name, column in ((name, plain_column(column)) for name, column in named):
         is_vector = pa.types.is_list(column.type) and column.type.value_type != pa.string()
         lengths = pc.list_value_length(column).drop_null().unique() if is_vector else []
         if len(lengths) == 1 and (width := lengths[0].as_py()):
@@ -124,11 +83,11 @@ def flat_table(origin: str, named: Iterable[tuple[str, Column]]) -> Table:
     return Table(origin, names, columns)
 
 
-def _plain(column: Column) -> Column:
+def plain_column(column: Column) -> Column:
     """One type for all kinds of text, and one for all kinds of list."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        values = (_plain(pa.chunked_array([part.dictionary])) for part in column.chunks)
+        values = (plain_column(pa.chunked_array([part.dictionary])) for part in column.chunks)
         parts = [v.take(part.indices) for v, part in zip(values, column.chunks, strict=True)]
         return pa.chunked_array([chunk for part in parts for chunk in part.chunks])
     if isinstance(kind, pa.UuidType) or kind == pa.binary(16):
@@ -173,7 +132,8 @@ def read_workbook(content: bytes, origin: str, role: str) -> Cells:
             io.BytesIO(content), None, header=None, dtype=object, na_filter=False
         )
     filled = [name for name, sheet in sheets.items() if sheet.size]
-    chosen = [n for n in filled if len(filled) == 1 or re.search(_SHEET_NAMES[role], n, re.I)]
+    named = ([n for n in filled if re.fullmatch(p, n.strip(), re.I)] for p in _SHEET_NAMES[role])
+    chosen = next(filter(None, named), filled)
     if len(chosen) != 1:
         raise InputError(
             f"{origin} has {len(filled)} sheets with cells ({listed(filled, 6)}). "

@@ -20,10 +20,15 @@ ID, SOURCE, TARGET, GRAPH = "(node id)", "(edge source)", "(edge target)", "(gra
 
 @dataclass(frozen=True, eq=False)
 class GraphTables:
-    """With two node tables, the graph is bipartite: they list the sources and the targets."""
+    """With two node tables, the graph is bipartite: they list the sources and the targets.
+
+    Attributes:
+        has_rows: Whether it was read from rows of cells, on which `header` and `sep` act.
+    """
 
     edges: Table
     nodes: list[Table]
+    has_rows: bool = False
 
     @property
     def has_attributes(self) -> bool:

@@ -86,6 +86,15 @@ def apply_header(
     return _finish(table, None, table.columns, len(cells.above))
 
 
+def below_titles(table: Table) -> list[Column]:
+    """The columns, from the row on that is a header if there is any."""
+    top = zip(
+        *(column[:_TOP_ROWS].to_pylist() for column in table.columns[:_TOP_ROWS]), strict=True
+    )
+    start = next((i for i, row in enumerate(top) if any(row[1:])), 0)
+    return [column[start:] for column in table.columns]
+
+
 def _count_titles(
     table: Table,
     top: list[list[str]],
@@ -99,7 +108,9 @@ def _count_titles(
             continue
         # Below rows that could be data, this may be data too: `node` is a fine id for a word.
         body = [column[index + 1 :] for column in table.columns]
-        if index <= padded or _heads_numbers(row, body):
+        # Above a header, a caption of some columns leaves the first ones empty.
+        is_captioned = not any(cell for above in top[:index] for cell in above[:1])
+        if index <= padded or is_captioned or _heads_numbers(row, body):
             return index
         above = [column[:index] for column in table.columns[:_SAMPLED_COLUMNS]]
         others = [*above, *body[:_SAMPLED_COLUMNS], *(column[1:] for column in other_ids)]

@@ -97,7 +97,13 @@ def as_matrix(cells: Cells, reading: Reading) -> GraphTables | None:
     log.info("%s: an adjacency matrix of %d by %d.", body.origin, *matrix.shape)
     if is_square and (rows is None or columns is None):
         rows = columns = rows or columns
-    return from_matrix(matrix, body.origin, rows, columns)
+    return replace(from_matrix(matrix, body.origin, rows, columns), has_rows=True)
+
+
+def has_named_margins(cells: Cells, reading: Reading) -> bool:
+    """Whether the rows and the columns have the same names, as only a matrix's have."""
+    body, rows, columns = _margins(cells, reading.header)
+    return _share_their_names(rows, columns, body.origin)
 
 
 def is_like_adjacency(square: sp.csr_array) -> bool:

@@ -1,6 +1,5 @@
 """Numbers as people write them: decimal commas, grouped thousands, units and missing cells."""
 
-import logging
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
+from aug_mae.io import units
 from aug_mae.io.reading import Reading
-from aug_mae.io.table import Table, factorise, listed, matches
-
-log = logging.getLogger(__name__)
+from aug_mae.io.table import Table, factorise, matches
 
 _MISSING = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|none|nil|#n/a|\\n|\?|\.|-+|\x{2013}|\x{2014}"
 # Among numbers these are gaps too. Among words they may be a category.
 _NO_NUMBER = _MISSING + "|unk|unknown|missing|undefined|tbd|n/d|not (available|known|applicable)"
+SPREADSHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#{2,})"
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
 _TRUE, _FALSE = "(?i)true|yes", "(?i)false|no"
 _GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
@@ -44,6 +43,11 @@ def is_missing(texts: Any) -> np.ndarray:
     return matches(texts, _MISSING)
 
 
+def is_gap(texts: Any) -> np.ndarray:
+    """Whether each is a word that stands for no number."""
+    return matches(texts, _NO_NUMBER)
+
+
 def is_number(texts: Any) -> np.ndarray:
     return matches(_plain(texts), "|".join(_PATTERNS.values()))
 
@@ -53,21 +57,6 @@ def _plain(texts: Any) -> Any:
         for pattern, replacement in _REWRITES.items():
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
-
-
-def _warn_of_mixed_units(texts: pa.Array, place: str) -> None:
-    """`5` beside `$7` is dollars, but `0.05` beside `7%` may be either."""
-    signs = pc.replace_substring_regex(texts, f"[^{_CURRENCY}%]+", "")
-    distinct = [sign for sign in pc.unique(signs).to_pylist() if sign]
-    examples = [texts[pc.index(signs, sign).as_py()].as_py() for sign in distinct]
-    if distinct == ["%"]:
-        examples += texts.filter(matches(texts, r"-?0?[.,]\d+"))[:1].to_pylist()
-    if len(examples) > 1:
-        log.warning(
-            "In %s, %s seem to differ in their unit, and are read without it. Convert them to one.",
-            place,
-            listed(examples),
-        )
 
 
 def is_typed_number(column: Any) -> bool:
@@ -80,13 +69,13 @@ class NumberReader:
 
     def __init__(self, table: Table, reading: Reading | None = None) -> None:
         self.table, self.reading = table, reading or Reading()
-        self._checked_for_units: set[int] = set()
 
     def numeric_share(self, position: int) -> float:
         """The share of the filled cells that are numbers."""
         if is_typed_number(self.table.columns[position]):
             return 1.0
         codes, texts = factorise(self.table.text(position))
+        texts = units.without_unit(texts, is_gap)[0]
         filled = ~matches(texts, _NO_NUMBER)[codes]
         if matches(texts, r"-?\d+|").all():
             return float(filled.any())
@@ -103,13 +92,22 @@ class NumberReader:
             values = column.to_numpy() / np.timedelta64(1, unit)  # type: ignore[call-overload]
         else:
             codes, texts = factorise(self.table.text(position))
-            values = self._convert(texts, position)[codes]
+            values = self._convert(self._without_unit(texts, position), position)[codes]
         if np.isinf(values).any():
             raise InputError(
                 f"There is an infinite value in {self.table.place(position)}. "
                 "Replace it with a number, or empty the cell."
             )
         return values
+
+    def _without_unit(self, texts: pa.Array, position: int) -> pa.Array:
+        (texts, unit), name = units.without_unit(texts, is_gap), self.table.names[position]
+        if unit and (first := self.reading.units.setdefault(name, unit)) != unit:
+            raise InputError(
+                f"The numbers in {self.table.place(position)} are in {unit!r}, and the model was "
+                f"trained on {first!r}. Convert them."
+            )
+        return texts
 
     def _convert(self, texts: pa.Array, position: int) -> np.ndarray:
         if matches(texts, r"-?\d+").all():
@@ -120,16 +118,15 @@ class NumberReader:
             is_word = is_word | found
         written = texts.filter(~is_word)
         numbers = _plain(written)
-        may_have_units = not numbers.equals(written)
+        may_have_signs = not numbers.equals(written)
         decimal = self._decimal_of(numbers, written, position)
         if matches(numbers, ".*[.,].*").any():
             self.reading.marks[self.table.names[position]] = decimal
         other = "," if decimal == "." else r"\."
         numbers = pc.replace_substring_regex(numbers, rf"{other}|{_GROUP}|^\+", "")
         values[~is_word] = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
-        if may_have_units and position not in self._checked_for_units:
-            self._checked_for_units.add(position)
-            _warn_of_mixed_units(written.filter(values[~is_word] != 0), self.table.place(position))
+        if may_have_signs and self.table.names[position] not in self.reading.as_written:
+            units.require_one_sign(written.filter(values[~is_word] != 0), self.table, position)
         return values
 
     def _decimal_of(self, numbers: pa.Array, written: pa.Array, position: int) -> str:
@@ -139,7 +136,8 @@ class NumberReader:
             misfit = written[int(max(fits.values(), key=np.sum).argmin())].as_py()
             raise InputError(
                 f"{misfit[:40]!r} in {self.table.place(position)} is not a number like the others. "
-                "Mend or empty the cell, or give the column to `ignore`."
+                "Mend the cell or name it in `missing`, or give the column to `categories` or "
+                "`ignore`."
             )
         marked = numbers.filter(matches(numbers, ".*[.,].*"))
         if len(possible) == 1 or not len(marked):

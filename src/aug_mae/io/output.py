@@ -9,13 +9,12 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
 from aug_mae.arrays import Examples, row_blocks
-from aug_mae.atomic import atomic_write
-from aug_mae.io.table import matches
+from aug_mae.atomic import announce, atomic_write
+from aug_mae.io import formulas
 from aug_mae.memory import new_table
 from aug_mae.progress import with_progress
 
@@ -24,12 +23,14 @@ log = logging.getLogger(__name__)
 SIGNATURE = rb"^id,(type,)?z0"
 
 _BLOCK_VALUES = 2**23
-_FORMULA = r"(?s)('*[\s\pZ]*[=+\-@]|'*[\t\r]).*"
-_SIGNED_NUMBER = r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?"
 
 
 def write_embeddings(
-    path: Path, z: np.ndarray, examples: Examples, more: Mapping[str, np.ndarray] | None = None
+    path: Path,
+    z: np.ndarray,
+    examples: Examples,
+    more: Mapping[str, np.ndarray] | None = None,
+    exact_ids: bool = False,
 ) -> None:
     """One row for each example, in the order of the user's files. `more` columns follow."""
     ids, order, kinds = examples
@@ -45,15 +46,15 @@ def write_embeddings(
                 ordered[rows] = z[order[rows]]
             np.savez(file, embeddings=ordered, **{k: v[order] for k, v in arrays.items()})
         else:
-            _write_tables(file, _blocks(before, z, more or {}, order), path)
-    log.info("Wrote %s embeddings of width %d to %s", f"{len(z):,}", z.shape[1], path)
+            _write_tables(file, _blocks(before, z, more or {}, order), path, exact_ids)
+    announce(f"Wrote {len(z):,} embeddings of width {z.shape[1]} to {path}")
 
 
-def write_table(path: Path, frame: pd.DataFrame) -> None:
+def write_table(path: Path, frame: pd.DataFrame, exact_ids: bool = False) -> None:
     with atomic_write(path) as file:
         table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-        _write_tables(file, iter([table]), path)
-    log.info("Wrote %s rows to %s", f"{len(frame):,}", path)
+        _write_tables(file, iter([table]), path, exact_ids)
+    announce(f"Wrote {len(frame):,} rows to {path}")
 
 
 def _blocks(
@@ -70,7 +71,7 @@ def _blocks(
         yield pa.table(columns | {name: values[rows] for name, values in after.items()})
 
 
-def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path) -> None:
+def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path, exact_ids: bool) -> None:
     is_csv, first, changed = path.suffix.lower() == ".csv", next(tables), 0
     if is_csv:
         file.write(f"{','.join(first.column_names)}\n".encode())
@@ -82,11 +83,15 @@ def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path) -> Non
         )
     with writer:
         for table in chain([first], tables):
-            table, count = _spreadsheet_safe(table) if is_csv else (table, 0)
+            table, count = _spreadsheet_safe(table) if is_csv and not exact_ids else (table, 0)
             writer.write_table(table)
             changed += count
     if changed:
-        log.info("%d cells got a leading ' so that spreadsheets keep them as text.", changed)
+        log.info(
+            "%d cells got a leading ' so that spreadsheets keep them as text. "
+            "`exact_ids=True` leaves it out.",
+            changed,
+        )
 
 
 def _spreadsheet_safe(table: pa.Table) -> tuple[pa.Table, int]:
@@ -94,8 +99,6 @@ def _spreadsheet_safe(table: pa.Table) -> tuple[pa.Table, int]:
     changed = 0
     for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
         if field.type in (pa.string(), pa.large_string()):
-            is_formula = matches(column, _FORMULA) & ~matches(column, _SIGNED_NUMBER)
-            quoted = pc.replace_substring_regex(column, "^", "'", max_replacements=1)
-            table = table.set_column(position, field, pc.if_else(is_formula, quoted, column))
-            changed += int(is_formula.sum())
+            table = table.set_column(position, field, formulas.escaped(column))
+            changed += int(formulas.are_formulas(column).sum())
     return table, changed

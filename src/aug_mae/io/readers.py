@@ -12,7 +12,7 @@ import networkx as nx
 from scipy.io.matlab import MatReadError
 
 from aug_mae.errors import DAMAGE, InputError, first_line
-from aug_mae.io import frames, matrices, networks, unread
+from aug_mae.io import frames, matrices, networks, parquet, unread
 from aug_mae.io.content import Content, as_utf8, require_room_for_text
 from aug_mae.io.delimited import Cells, read_cells
 from aug_mae.io.graph_tables import GraphTables, from_networkx
@@ -23,10 +23,13 @@ from aug_mae.io.table import Table
 
 @dataclass(frozen=True)
 class Format:
-    """`start` matches how a file begins. `shape` is the suffix, or the option, that names it."""
+    """`start` matches how a file begins. `shape` is the suffix, or the option, that names it.
+
+    A format with a `shape` has rows and cells, so its `read` also takes the `Reading`.
+    """
 
     name: str
-    read: Callable[[bytes, str], Any]
+    read: Callable[..., Any]
     start: bytes | None = None
     shape: str | None = None
 
@@ -53,18 +56,25 @@ _TEXT_FORMATS = [
     ),
     Format("SIF", networks.read_sif, shape="sif"),
 ]
+_USUAL_WAY_OUT = "it as GraphML, or its edges and its nodes as two CSV tables"
+_WAYS_OUT = dict.fromkeys(("GraphML", "a workbook"), "its edges and its nodes as two CSV tables")
 _DRAWING = frozenset(("x", "y", "z", "r", "g", "b", "size", "shape_type"))
 _BYTES_A_NETWORKX_CELL = 300
 
 
 def read_edges(path: Path, reading: Reading, both_ways: bool) -> Table | Cells | GraphTables:
     """A table, or the whole graph if the file holds one. See `from_networkx` for `both_ways`."""
+    unread.refuse_merged_graphs(path)
     found = _read(path, reading, "edges")
     if not isinstance(found, nx.Graph):
         return found
     tables = from_networkx([found], str(path), both_ways)
     edges = tables.edges  # Without the graph's number, so that `weight` can count its columns.
-    tables = replace(tables, edges=edges.select([0, 1, *range(3, len(edges.names))]))
+    tables = replace(
+        tables,
+        has_rows="has_rows" in found.graph,
+        edges=edges.select([0, 1, *range(3, len(edges.names))]),
+    )
     names = set(tables.nodes[0].names)
     if "shape_type" in names or {"r", "g", "b", "x", "y"} <= names:  # By yEd, or by Gephi.
         return replace(tables, nodes=[replace(tables.nodes[0], drawing=_DRAWING)])
@@ -77,8 +87,10 @@ def read_nodes(path: Path, reading: Reading) -> Table | Cells:
 
 def _read(path: Path, reading: Reading, role: str) -> Any:
     origin = str(path)
-    if path.is_dir() or (path.suffix == ".parquet" and path.is_file()):
-        return frames.read_parquet(path, origin, role == "edges")
+    if path.is_dir():
+        return parquet.read_folder(path, role == "edges")
+    if path.suffix == ".parquet" and path.is_file():
+        return parquet.read_file(path, origin, role == "edges")
     file = Content(path)
     shape = reading.shape or Path(path.name.lower().removesuffix(".gz")).suffix[1:]
     unread.refuse_marked(_plain_start(file.start[: 2**14]), shape, origin)
@@ -86,7 +98,7 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         return stream_cells(file, reading)
     content = file.whole()
     if content.startswith(b"PAR1") and not content[:16].decode("latin1").isprintable():
-        return frames.read_parquet(content, origin, role == "edges")
+        return parquet.read_file(content, origin, role == "edges")
     form = _recognise(content, _BINARY_FORMATS)
     if form is None and content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         if b"xl/workbook.xml" not in content:
@@ -104,6 +116,8 @@ def _read(path: Path, reading: Reading, role: str) -> Any:
         raise InputError(f"{origin} is {form.name}, and `nodes` takes a table. Give it to `edges`.")
     if form.read.__module__ == networks.__name__:
         require_room_for_text(content, origin, _BYTES_A_NETWORKX_CELL)
+    if form.shape is not None:
+        form = replace(form, read=partial(form.read, reading=reading))
     return _read_as(form, content, origin)
 
 
@@ -130,5 +144,6 @@ def _read_as(form: Format, content: bytes, origin: str) -> Any:
         raise
     except (*DAMAGE, nx.NetworkXException, MatReadError, StopIteration) as error:
         raise InputError(
-            f"Cannot read {origin} as {form.name} ({first_line(error)}). Export it again."
+            f"Cannot read {origin} as {form.name} ({first_line(error)}). "
+            f"Export {_WAYS_OUT.get(form.name, _USUAL_WAY_OUT)}."
         ) from error

@@ -4,6 +4,7 @@ import codecs
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal
 
 from aug_mae.errors import InputError, require_choice
@@ -11,7 +12,13 @@ from aug_mae.errors import InputError, require_choice
 Decimal = Literal[".", ","]
 Shape = Literal["edges", "matrix", "adjlist", "sif"]
 
-LEARNED = ("marks", "units", "orders")  # What reading fills in, and no user gives.
+LEARNED = (
+    "marks",
+    "units",
+    "orders",
+    "as_written",
+    "kept_markers",
+)  # What reading fills in, and no user gives.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # No quote or line break. Several characters are neither a word nor a pattern, such as `\s+`.
 _SEPARATOR = r'(?a)(?!\w\w+$|.+\\|\\.)[^"\r\n\x80-\U0010ffff]+'
@@ -22,8 +29,11 @@ class Reading:
     """Each option is found from the file if it is None.
 
     Attributes:
+        missing: The cells that mean "unknown", beside the blank ones.
+        as_written: The columns of numbers that are known to have no marker and no mixed units.
+        kept_markers: For a column, those of `missing` that are ordinary numbers in it.
         marks: Each column's decimal mark. Reading fills it in, and falls back on it when in doubt.
-        units: The unit in which each column of durations was first read, and so stays.
+        units: The unit in which each column of durations or quantities was first read.
         orders: For things that count by their position, their names as they first came.
     """
 
@@ -32,6 +42,9 @@ class Reading:
     sep: str | None = None
     encoding: str | None = None
     shape: Shape | None = None
+    missing: list[str] | None = None
+    as_written: dict[str, bool] = field(default_factory=dict)
+    kept_markers: dict[str, list[str]] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     orders: dict[str, list[str]] = field(default_factory=dict)
@@ -50,6 +63,13 @@ class Reading:
             raise InputError(
                 f"`encoding` {self.encoding!r} is unknown. Use a name such as utf-8 or cp1251."
             ) from error
+
+    @staticmethod
+    def markers(missing: Any) -> list[str] | None:
+        """The option `missing` as texts, given one cell or several."""
+        if missing is None:
+            return None
+        return [str(cell) for cell in ([missing] if isinstance(missing, str | Real) else missing)]
 
     @staticmethod
     def learned_in(state: dict[str, Any]) -> dict[str, Any]:

@@ -16,10 +16,9 @@ from aug_mae.atomic import atomic_write, require_writable, write_text
 from aug_mae.errors import DAMAGE, InputError, command_line, first_line
 from aug_mae.io import guard, locks
 from aug_mae.io.snapshot import Snapshot
+from aug_mae.migrations import FORMAT_VERSION, require_known_version, upgrade_config
 
 log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 2
 
 
 class _Dumper(yaml.SafeDumper):
@@ -52,6 +51,7 @@ class RunFolder:
     @classmethod
     def create_new(cls, wanted: Path) -> "RunFolder":
         """A folder that no other run has, even one started in the same second."""
+        require_no_broken_link(wanted)
         for attempt in count(1):
             path = wanted if attempt == 1 else wanted.with_name(f"{wanted.name}-{attempt}")
             try:
@@ -72,6 +72,7 @@ class RunFolder:
 
     def claim(self, resumed: Path | None, inputs: guard.Inputs) -> None:
         """Make the folder and lock it. The system frees the lock if the process is killed."""
+        require_no_broken_link(self.path)
         require_writable(self.config)
         self.path.mkdir(parents=True, exist_ok=True)
         if not self._acquire():
@@ -131,7 +132,9 @@ class RunFolder:
         return self._read(self.results, json.loads)
 
     def read_config(self) -> dict[str, Any]:
-        return self._read(self.config, yaml.safe_load)
+        config = self._read(self.config, yaml.safe_load)
+        upgrade_config(config, str(self.config))
+        return config
 
     def read_snapshot(self) -> Snapshot:
         try:
@@ -157,12 +160,14 @@ class RunFolder:
         )
 
 
-def require_known_version(version: Any, name: str) -> None:
-    if not isinstance(version, int) or version > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format_version {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade aug-mae."
-        )
+def require_no_broken_link(folder: Path) -> None:
+    """It may point to a disk that is not mounted, so what it names is not made."""
+    for path in (folder, *folder.parents):
+        if path.is_symlink() and not path.exists():
+            raise InputError(
+                f"{path} is a link to {path.readlink()}, which does not exist. Make that folder, "
+                "or give another `run_dir`."
+            )
 
 
 def read_metrics(path: Path) -> list[dict[str, float]]:

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -26,6 +27,8 @@ class Table:
     Attributes:
         index: The name and the values of a DataFrame's index, which may hold the ids.
         drawing: The columns that only say how to draw the graph.
+        declared: By name, what the user said that columns are: `text`, `categories` or
+            `numbers`. Those to `ignore` stay in it after they have left the table.
     """
 
     origin: str
@@ -35,6 +38,7 @@ class Table:
     delimiter: str | None = None
     index: tuple[str, Column] | None = None
     drawing: frozenset[str] = frozenset()
+    declared: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -120,6 +124,9 @@ def as_text(column: Column) -> Column:
     """A missing cell is empty, and a whole number has no decimals."""
     if pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type):
         column = pc.binary_join(column, "|")  # Tags, as a text file would hold them.
+    if pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # It has fractions.
+            column = column.cast(pa.decimal256(76, 0))
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column.cast(pa.float64()))
         if pc.all(
@@ -162,3 +169,9 @@ def positions_in(values: Any, known: Any) -> np.ndarray:
 
 def matches(values: Any, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(values, f"^(?:{pattern})$"))
+
+
+def overlap(first: pa.Array, second: pa.Array) -> float:
+    """The Jaccard index of two arrays of distinct values."""
+    shared = int(np.count_nonzero(positions_in(first, second) >= 0))
+    return shared / max(len(first) + len(second) - shared, 1)

@@ -3,8 +3,10 @@
 import io
 import re
 from itertools import islice, starmap
+from pathlib import Path
 
 from aug_mae.errors import InputError
+from aug_mae.io.content import Content
 
 _STARTS = {
     "Graphviz's DOT": rb'\s*(strict\s+)?(di)?graph(\s+[\w"]+)?\s*\{\s',
@@ -17,6 +19,9 @@ _STARTS = {
     "HDF5": rb"\x89HDF",
     "SQLite": rb"SQLite format 3\0",
     "an archive": rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|(?s:.{257})ustar[\0 ]",
+    "RDF in N-Triples": rb"(#.*\n|\s)*(<[^<>\s]+>|_:\S+)[ \t]+<[^<>\s]+>[ \t]+.*\.[ \t]*(\n|$)",
+    "RDF in Turtle": rb"(?i)(#.*\n|\s)*@?prefix [\w-]*: *<",
+    "Cytoscape JSON": rb'(?s)\s*\{.*?"elements"\s*:[\s\[{]+"(nodes|edges|data|group)"',
     "JSON Lines": rb'\{".*\}\n\{"',
 }
 _SUFFIXES = {"tgf": "TGF", "metis": "METIS"}
@@ -28,7 +33,20 @@ _CHECKED_ARCS = 100
 def refuse_marked(start: bytes, suffix: str, origin: str) -> None:
     marked = (name for name, mark in _STARTS.items() if re.match(mark, start))
     if name := next(marked, _SUFFIXES.get(suffix)):
-        raise InputError(f"{origin} is {name}, which is not read. Give its table as CSV.")
+        raise InputError(
+            f"{origin} is {name}, which is not read. Give its edges as CSV, with a row for each."
+        )
+
+
+def refuse_merged_graphs(path: Path) -> None:
+    """OGB numbers each graph's nodes from 0, and says in other files where a graph ends."""
+    for sizes in path.parent.glob("num-node-list.csv*") if path.name.startswith("edge.csv") else ():
+        if (count := len(Content(sizes).start.split())) > 1:
+            raise InputError(
+                f"{path} holds {count:,} graphs that each number their nodes from 0, as "
+                f"{sizes.name} beside it says. Save it with a column for each edge's graph, and "
+                "name that with `graph_id`."
+            )
 
 
 def refuse_unmarked(text: bytes, origin: str) -> None:

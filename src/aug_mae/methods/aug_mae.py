@@ -132,6 +132,7 @@ class AugMAE(Method):
         self.rebuild_apart = rebuild_apart
         self.ratio_of, self.joint_update, self.fixed_biases = ratio_of, joint_update, fixed_biases
         self.alpha = 0.5 if adversarial else 0.0
+        self._terms: dict[str, Tensor] = {}
 
         is_built_in = isinstance(self.encoder, Stack)
         layer_type: Any = self.hparams["encoder"] if type(self.encoder) is Stack else "gcn"
@@ -197,7 +198,7 @@ class AugMAE(Method):
     def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
         graph = self.prepare(batch)
         if self.generator is None or self.joint_update:
-            return self.minimise(self.autoencoder_terms(graph))
+            return self.minimise(self._terms_of_loss(graph))
         autoencoder, generator = self.trainer.optimizers
 
         # The generator, against a fixed autoencoder, seeks masks that are hard to rebuild.
@@ -207,8 +208,20 @@ class AugMAE(Method):
 
         # The autoencoder, against a fixed generator, learns from a fresh mask.
         with self.toggled_optimizer(autoencoder):
-            terms = self.autoencoder_terms(graph)
+            terms = self._terms_of_loss(graph)
             return self.minimise(terms | {"train/generator_loss": generator_loss})
+
+    def loss(self, batch: Data) -> Tensor:
+        """What the autoencoder's update lowers."""
+        terms = self.autoencoder_terms(batch)
+        self._terms = {name: value.detach() for name, value in terms.items()}
+        return terms["train/loss"]
+
+    def _terms_of_loss(self, graph: Data) -> dict[str, Tensor]:
+        """A subclass's `loss` may build on ours, or take its place."""
+        loss = self.loss(graph)
+        terms, self._terms = self._terms, {}
+        return terms | {"train/loss": loss}
 
     def after_update(self) -> None:
         super().after_update()

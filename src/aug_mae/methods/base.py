@@ -1,10 +1,11 @@
 """What every method shares: the encoder, `embed`, and its entry in a checkpoint."""
 
 import inspect
+import io
 import logging
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any, Self, cast
@@ -19,7 +20,13 @@ from aug_mae.errors import InputError, require_choice, require_count, require_ra
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
 from aug_mae.methods.arguments import Arguments
-from aug_mae.methods.batches import count_graphs, has_node_labels, prepare, require_features
+from aug_mae.methods.batches import (
+    Contents,
+    count_graphs,
+    has_node_labels,
+    prepare,
+    require_features,
+)
 from aug_mae.methods.learner import Learner, is_overridden
 from aug_mae.nn.adapter import in_eval_mode, output_width, run_network
 from aug_mae.nn.hops import Aggregation, HopStack
@@ -156,7 +163,7 @@ class Method(Learner):
         )
         self.out_features = output_width(self.encoder, in_features, "encoder")
         self.seed = int(torch.randint(2**31, ()))
-        self._last_prepared: tuple[Data, Data] | None = None
+        self._last_prepared: tuple[Contents, Data] | None = None
 
     def build_encoder(self, layer_type: EncoderType, in_features: int) -> nn.Module:
         options = self.hparams
@@ -259,15 +266,18 @@ class Method(Learner):
     # Embedding
 
     def prepare(self, batch: Data) -> Data:
-        """See `batches.prepare`. A full graph, which comes at every step, is prepared once."""
+        """See `batches.prepare`. A full graph, which comes at every step, is prepared once.
+
+        It is prepared anew if a callback has changed it.
+        """
         require_features(batch, self.in_features)
-        if self._last_prepared is not None and self._last_prepared[0] is batch:
+        if self._last_prepared is not None and self._last_prepared[0].is_still(batch):
             last = self._last_prepared[1]
             if (last.x.device, last.x.dtype) == (self.device, self.dtype):
                 return last
         prepared = prepare(batch, self.device, self.dtype, self.pools(batch))  # type: ignore[arg-type]
         if self.training and getattr(compat.attached_trainer(self), "training", False):
-            self._last_prepared = batch, prepared
+            self._last_prepared = Contents(batch), prepared
         return prepared
 
     def pools(self, batch: Data) -> bool:
@@ -380,6 +390,7 @@ class Method(Learner):
         saved.setdefault(checkpoint.KEY, {}).update(
             package_version=__version__,
             method=type(self).__name__,
+            method_module=type(self).__module__,
             level=self.level,
             data={} if datamodule is None else datamodule.state_dict(),
         )
@@ -388,6 +399,19 @@ class Method(Learner):
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
         super().on_load_checkpoint(saved)
         self.level = self.level or saved[checkpoint.KEY].get("level")
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Lightning's, which builds the model before any hook could migrate its options."""
+        if isinstance(checkpoint_path, str | Path):
+            with suppress(InputError):  # Lightning also reads URLs, and objects if it is told to.
+                saved, checkpoint_path = (
+                    checkpoint.read_checkpoint(Path(checkpoint_path)),
+                    io.BytesIO(),
+                )
+                torch.save(saved, checkpoint_path)
+                checkpoint_path.seek(0)
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     def warm_start(self, path: str | Path) -> Self:
         """Take a checkpoint's weights: the whole encoder, and whichever other parts fit.
@@ -414,18 +438,30 @@ def _is_one_graph(dataset: Any) -> bool:
 
 def restore_method(saved: dict[str, Any], **modules: nn.Module) -> Method:
     """The model in a checkpoint. Its class must be loaded already: a file imports nothing."""
-    name = saved[checkpoint.KEY]["method"]
-    candidates: list[type[Method]] = [Method]
-    for candidate in candidates:
-        if candidate.__name__ == name:
-            with seeded(0):
-                model = candidate(**saved["hyper_parameters"] | modules)
-            load_weights(model, saved)
-            return model.eval()
-        candidates.extend(candidate.__subclasses__())
-    raise checkpoint.MissingCodeError(
-        f"The checkpoint holds the method {name}. Import that class before loading it."
-    )
+    name, module = (saved[checkpoint.KEY][key] for key in ("method", "method_module"))
+    loaded: list[type[Method]] = [Method]
+    for cls in loaded:
+        loaded.extend(cls.__subclasses__())
+    # A user's class may have moved, as from a script to a module, but it never becomes ours.
+    found = [
+        cls
+        for cls in loaded
+        if cls.__name__ == name and (module is None or is_ours(cls.__module__) == is_ours(module))
+    ]
+    if not found:
+        raise checkpoint.MissingCodeError(
+            f"The checkpoint holds the method {name}. Import that class before loading it."
+        )
+    cls = next((cls for cls in reversed(found) if cls.__module__ == module), found[0])
+    with seeded(0):
+        model = cls(**saved["hyper_parameters"] | modules)
+    load_weights(model, saved)
+    return model.eval()
+
+
+def is_ours(path: str) -> bool:
+    """For the dotted path of a module or a class."""
+    return path.partition(".")[0] == "aug_mae"
 
 
 def model_checkpoint(model: Method, data_state: dict[str, Any]) -> dict[str, Any]:

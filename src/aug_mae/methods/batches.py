@@ -3,11 +3,28 @@
 import torch
 from torch_geometric.data import Data
 
+from aug_mae import compat
 from aug_mae.errors import InputError
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.rows import as_rows
 
 _READ = ("x", "edge_index", "edge_weight", "edge_attr", "full_degree")
+
+
+class Contents:
+    """What a batch held at one time. A write to one of its tensors counts as a change."""
+
+    def __init__(self, batch: Data) -> None:
+        self.batch = batch
+        self.tensors = {k: (v, compat.writes_to(v)) for k, v in batch if torch.is_tensor(v)}
+
+    def is_still(self, batch: Data) -> bool:
+        now = Contents(batch).tensors
+        return (
+            batch is self.batch
+            and now.keys() == self.tensors.keys()
+            and all(now[k][0] is v and now[k][1] == n for k, (v, n) in self.tensors.items())
+        )
 
 
 def require_features(batch: Data, in_features: int) -> None:

@@ -42,10 +42,12 @@ class FineTune(Learner):
 
     Attributes:
         class_names: In a model that `load` gave, each output's class, if the labels had names.
+        labelled_kinds: In such a model, the kinds of node that had labels, if there are several.
     """
 
     reads_labels = True
     class_names: list[str] | None = None
+    labelled_kinds: list[str] | None = None
 
     def __init__(
         self,
@@ -163,6 +165,7 @@ def with_stored_head(cls: type[FineTune], backbone: Method, saved: dict[str, Any
     model = cls(backbone, **ours["head_options"])
     model.head.load_state_dict(ours["head"])
     model.class_names = ours.get("class_names")
+    model.labelled_kinds = ours.get("labelled_kinds")
     return model.eval()
 
 

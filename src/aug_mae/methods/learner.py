@@ -208,7 +208,7 @@ class Learner(LightningModule):
         saved.update(checkpoint.without_numpy(saved))
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
-        checkpoint.upgrade(saved, "The checkpoint")
+        checkpoint.upgrade_checkpoint(saved, "The checkpoint")
         if "loops" in saved:
             compat.close_finished_epoch(saved)
         ours = saved[checkpoint.KEY]

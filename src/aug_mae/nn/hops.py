@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from aug_mae.errors import require_range
+from aug_mae.errors import InputError, require_range
 from aug_mae.nn.layers import Layer, LayerOptions, MeanLayer, SumLayer
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.rows import Features, Linear, to_dense
@@ -15,6 +15,10 @@ Aggregation = Literal["mean", "sum"]
 
 _OWN_SHARE, _FIRST_HOP_SHARE = 2.8, 1.4  # Of the width, where each further hop's is 1.
 _MAX_OWN_PART = 0.8
+
+
+def most_bypassed(width: int) -> int:
+    return 3 * width // 4
 
 
 def _divide(width: int, hops: int, own_dim: int) -> list[int]:
@@ -44,7 +48,12 @@ class HopStack(Stack):
         own_dim: int = 0,
     ) -> None:
         super().__init__("mlp", [in_features], options, concatenate=True)
-        self.out_features, self.bypass = out_features, bypass if 4 * bypass <= 3 * width else 0
+        self.out_features, self.bypass = out_features, bypass
+        if bypass > most_bypassed(width):
+            raise InputError(
+                f"bypass_features is {bypass}, and a hidden_dim of {width} has room for "
+                f"{most_bypassed(width)}. Lower it, or raise hidden_dim."
+            )
         require_range("bypass_features", self.bypass, 0, in_features - 1)
         widths = _divide(width - self.bypass, hops, own_dim)
         hop = MeanLayer if aggregation == "mean" else SumLayer

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,22 @@ log = logging.getLogger(__name__)
 
 TABLE_KEY, FIGURE_PREFIX = "embed/table", "figures/"
 TIMEOUT_SECONDS, TABLE_ROWS = 30, 1000
+FINISH_SECONDS = 300  # W&B would retry an upload for seven days. `wandb sync` can finish it.
+
+
+class _Logger(WandbLogger):
+    """A signal to the whole job ends W&B's own process first, and the run must still save."""
+
+    is_lost = False
+
+    def log_metrics(self, *args: Any, **kwargs: Any) -> None:
+        if self.is_lost:
+            return
+        try:
+            super().log_metrics(*args, **kwargs)
+        except Exception as error:  # W&B raises several kinds, some of them private.
+            self.is_lost = True
+            log.warning("W&B has stopped (%s). metrics.csv has all values.", first_line(error))
 
 
 class WandbRun(Callback):
@@ -57,7 +74,8 @@ class WandbRun(Callback):
             "name": self.name or os.environ.get("WANDB_NAME") or folder.path.resolve().name,
             "dir": folder.path,
         }
-        if source is not None and source.wandb_id.is_file():
+        # A finished run that is trained further is a new one, and must leave the old as it is.
+        if source is not None and source.wandb_id.is_file() and not source.results.exists():
             options["id"] = source.wandb_id.read_text().strip()
         try:
             self._run = _open(wandb, options)
@@ -66,7 +84,7 @@ class WandbRun(Callback):
         self._run.define_metric("*", step_metric="epoch")
         self._run.define_metric(f"{STEP_PREFIX}*", step_metric="trainer/global_step")
         write_text(folder.wandb_id, self._run.id)
-        trainer.loggers = [*trainer.loggers, WandbLogger(experiment=self._run)]
+        trainer.loggers = [*trainer.loggers, _Logger(experiment=self._run)]
 
     def finish(self, folder: RunFolder) -> None:
         if self._run is None:
@@ -98,21 +116,34 @@ class WandbRun(Callback):
         if run is None:
             return
         stored, is_offline = Path(run.dir).parent, run.offline
-        run.finish(exit_code)
+        try:
+            run.finish(exit_code)
+        except Exception:  # Its process has ended, and has written what it had.
+            _forget_service()
         if is_offline:
             # W&B numbers the parts that began in the same second, after the id.
             parts = command_line(map(str, sorted(stored.parent.glob(f"offline-run-*-{run.id}*"))))
             log.info("W&B ran offline. To upload the run: wandb login && wandb sync %s", parts)
 
 
+def _forget_service() -> None:
+    """Or W&B would try to reach it again at the exit, and print a traceback."""
+    import wandb
+
+    with suppress(Exception):
+        wandb.teardown()
+
+
 def _open(wandb: Any, options: dict[str, Any]) -> Any:
-    settings = wandb.Settings(init_timeout=TIMEOUT_SECONDS, console="off", quiet=True)
+    limits = {"init_timeout": TIMEOUT_SECONDS, "finish_timeout": FINISH_SECONDS}
+    settings = wandb.Settings(**limits, console="off", quiet=True)
+    # Also offline: without it, syncing a later part would replace the earlier curves.
+    options = options | {"resume": "allow" if "id" in options else None}
     if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
         return wandb.init(**options, settings=settings)
     try:
         if wandb.login(prompt=False, verify=False):
-            resume = "allow" if "id" in options else None
-            return wandb.init(**options, resume=resume, settings=settings)
+            return wandb.init(**options, settings=settings)
         log.info("There is no W&B login, so W&B runs offline.")
     except wandb.Error as error:
         log.warning("W&B cannot go online, so it runs offline: %s", first_line(error))

@@ -13,6 +13,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LRSchedulerTypeTuple, instantiate_class
 from torch.optim import Optimizer
 
+from aug_mae import migrations
 from aug_mae.callbacks.alpha import AlphaSchedule
 from aug_mae.callbacks.checkpointing import RunCheckpoint
 from aug_mae.callbacks.geometry import GeometryMonitor
@@ -21,7 +22,6 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
 from aug_mae.data.modules import GraphDataModule, NodeDataModule
 from aug_mae.errors import InputError, require_range
-from aug_mae.io import run_folder
 from aug_mae.io.guard import Inputs, files_by_option
 from aug_mae.methods import FineTune, Method
 from aug_mae.report.wandb_run import WandbRun
@@ -55,6 +55,7 @@ _PATHS = {
     "predictions": "A .csv or .parquet file for the labels that a fine-tuned model predicts.",
 }
 _COMMANDS_OF = {"warm_start": ["fit"], "out": ["predict"], "predictions": ["finetune", "predict"]}
+_COMMANDS_OF["exact_ids"] = _COMMANDS_OF["predictions"]
 _UNKNOWN = re.compile("not accept|not expected|nrecognized")
 _SET_BY_THE_DATA = {"backbone", "num_outputs", "task", "target_center", "target_spread"}
 
@@ -72,8 +73,8 @@ def configure(*layers: str | dict[str, Any], command: str = "fit") -> Namespace:
             "A section's own flag, such as --checkpoint or --trainer, takes a YAML file in UTF-8. "
             "Give a stored model to --ckpt_path."
         ) from error
-    run_folder.require_known_version(config.format_version, "The config")
-    config.format_version = run_folder.FORMAT_VERSION
+    migrations.require_known_version(config.format_version, "The config")
+    config.format_version = migrations.FORMAT_VERSION
     if config.seed_everything is False:
         raise InputError("seed_everything must be a number, or true for a random one")
     if config.seed_everything is not True:
@@ -103,8 +104,10 @@ def parser_of(command: str) -> LightningArgumentParser:
     for name, text in _PATHS.items():
         if command in _COMMANDS_OF.get(name, [command]):
             add(f"--{name}", type=str | None, help=text)
+    if command in _COMMANDS_OF["exact_ids"]:
+        add("--exact_ids", type=bool, default=False, help="In CSV, put no ' before a formula.")
     add(
-        "--format_version", type=int, default=run_folder.FORMAT_VERSION, help="The config's format."
+        "--format_version", type=int, default=migrations.FORMAT_VERSION, help="The config's format."
     )
     return parser
 
@@ -113,7 +116,7 @@ def plain(config: Namespace) -> dict[str, Any]:
     """The options that define the run, as plain values that work from any folder."""
     parser = parser_of("finetune" if "finetune" in config else "fit")
     options = config.clone()
-    for name in ("out", "predictions"):
+    for name in ("out", "predictions", "exact_ids"):
         options.pop(name)
     values = yaml.safe_load(parser.dump(options, skip_unset=False))
     for name in ("run_dir", "ckpt_path", "config"):

@@ -67,6 +67,7 @@ def fine_tune(config: Namespace, saved: dict[str, Any]) -> FineTuned:
             "head": head,
             "head_options": dict(model.hparams),
             "class_names": model.class_names,
+            "labelled_kinds": model.labelled_kinds,
         }
         write_checkpoint(stored, recorder.folder.checkpoint)
         recorder.finish(run.model, run.data, scores)
@@ -79,6 +80,7 @@ def _train(
     with seeded(config.seed_everything):
         model = FineTune(backbone, **_task_of(run.data), **vars(config.finetune))
     model.class_names = run.data.graph.class_names
+    model.labelled_kinds = run.data.graph.labelled_kinds
     _drop_undefined_scores(model, run.data.graph)
     set_optimizer(model, config)
     best = KeepBest(
@@ -126,4 +128,5 @@ def predictions(model: FineTune, data: BaseDataModule) -> pd.DataFrame:
     with torch.no_grad():
         batches = [model.eval().predict_step(batch).cpu() for batch in data.predict_dataloader()]
     values, is_multilabel = torch.cat(batches).numpy(), model.task == "multilabel"
-    return prediction_table(data.graph.examples(), values, model.class_names, is_multilabel)
+    examples = data.graph.examples().of_kinds(model.labelled_kinds)
+    return prediction_table(examples, values, model.class_names, is_multilabel)

@@ -1,7 +1,9 @@
 """What torchrun and SLURM have already decided about a run's processes."""
 
 import os
+import secrets
 import subprocess
+import zlib
 from typing import Any
 
 from lightning.pytorch.plugins.environments import (
@@ -38,6 +40,20 @@ def local_processes(num_nodes: int = 1) -> int:
         return int(variables["LOCAL_WORLD_SIZE"])
     machines = variables.get("SLURM_STEP_NUM_NODES") or variables.get("SLURM_NNODES") or num_nodes
     return max(1, _slurm_tasks() // int(machines))
+
+
+def random_seed() -> int:
+    """One that all ranks of a run share, as does a job that was requeued."""
+    variables = os.environ
+    if job := slurm_job():
+        return zlib.crc32(job.encode())
+    if TorchElasticEnvironment.detect() and int(variables["WORLD_SIZE"]) > 1:
+        raise InputError(
+            "Under torchrun each rank would draw its own seed. Give seed_everything one."
+        )
+    if local_rank() and "PL_GLOBAL_SEED" in variables:  # The first rank has started this one.
+        return int(variables["PL_GLOBAL_SEED"])
+    return secrets.randbits(32)
 
 
 def process_settings(devices: Any, num_nodes: int) -> dict[str, Any]:

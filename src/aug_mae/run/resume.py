@@ -8,14 +8,17 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from aug_mae import checkpoint
+from jsonargparse import Namespace
+
+from aug_mae import checkpoint, methods
 from aug_mae.checkpoint import KEY
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.io.guard import Inputs, files_by_option
 from aug_mae.io.run_folder import RunFolder
+from aug_mae.methods.base import is_ours
 from aug_mae.recipes import flatten
-from aug_mae.run.config import PATH_OPTIONS
+from aug_mae.run.config import PATH_OPTIONS, input_files
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +35,30 @@ _MEASURED = {
 _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 
-def path_option(options: list[str], flag: str) -> Path | None:
+def value_of(options: list[str], flag: str) -> str | None:
     words = [word for option in options for word in option.split("=", 1)]
-    paths = [path for name, path in pairwise(words) if name == flag]
-    return Path(paths[-1]).expanduser() if paths and paths[-1] != "null" else None
+    values = [value for name, value in pairwise(words) if name == flag]
+    return values[-1] if values and values[-1] != "null" else None
 
 
-def stored_options(path: Path, sections: tuple[str, ...] | None = None) -> dict[str, Any]:
-    """The config.yaml of the checkpoint's run. For a lone one, those options that load no code."""
+def path_option(options: list[str], flag: str) -> Path | None:
+    return None if (value := value_of(options, flag)) is None else Path(value).expanduser()
+
+
+def stored_options(
+    path: Path, sections: tuple[str, ...] | None = None, method: str | None = None
+) -> dict[str, Any]:
+    """The config.yaml of the checkpoint's run. For a lone one, those options that load no code.
+
+    `method` is the class that the user names, if any.
+    """
     saved, folder = checkpoint.read_checkpoint(path), RunFolder.holding(path)
     config = _codeless_options(saved) if folder is None else folder.read_config()
+    module, name = saved[KEY]["method_module"], saved[KEY]["method"]
+    if folder is None and module and not is_ours(module) and hasattr(methods, name):
+        if method is None:  # The bare name would give our class of that name.
+            raise _own_method(saved)
+        config["model"]["class_path"] = method
     return {
         k: v
         for k, v in config.items()
@@ -86,8 +103,27 @@ def training_files(saved: dict[str, Any]) -> Inputs:
     return files_by_option({name: options.get(f"data.{name}") for name in PATH_OPTIONS[1:]})
 
 
+def has_same_files(saved: dict[str, Any], config: Namespace) -> bool:
+    """By their names, since they may have moved, and with the same label."""
+    before = [path.name for _, path in training_files(saved)]
+    now = [path.name for option, path in input_files(config) if option in PATH_OPTIONS]
+    label = flatten(saved[KEY].get("config", {})).get("data.label")
+    return before == now and label == config.data.get("init_args.label")
+
+
+def _own_method(saved: dict[str, Any]) -> InputError:
+    name, module = saved[KEY]["method"], saved[KEY]["method_module"]
+    return checkpoint.MissingCodeError(
+        f"The checkpoint holds your own method {name}, and no code. Name it again, as "
+        f"--model {module}.{name}."
+    )
+
+
 def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
     """A user's module must come from the options, since the checkpoint holds its name alone."""
+    module = saved[KEY]["method_module"]
+    if module and not is_ours(module) and is_ours(config["model"]["class_path"]):
+        raise _own_method(saved)
     given, stored = config["model"].get("init_args", {}), flatten(saved[KEY].get("config", {}))
     for name, value in saved["hyper_parameters"].items():
         is_as_before = (f"model.{name}", given.get(name)) in stored.items()
@@ -167,4 +203,13 @@ def require_same_features(saved: dict[str, Any], data: BaseDataModule) -> None:
         raise InputError(
             f"The checkpoint takes {expected} features a node, and the data has "
             f"{data.num_features}. Give the data that it was trained on."
+        )
+
+
+def require_stored_width(warm_start: Path, dim: int | None) -> None:
+    options = checkpoint.read_checkpoint(warm_start)["hyper_parameters"]
+    width = options.get("embedding_dim") or options.get("hidden_dim")
+    if dim not in (None, width):
+        raise InputError(
+            f"`warm_start` keeps its model's width of {width}, and `dim` is {dim}. Drop one."
         )

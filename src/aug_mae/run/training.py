@@ -4,7 +4,7 @@ import logging
 import re
 import signal
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,20 +20,24 @@ from lightning.pytorch.cli import instantiate_class
 from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
+from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.callbacks.progress import RunProgress
 from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError, first_line, is_out_of_memory, require_count
+from aug_mae.errors import InputError, Signalled, first_line, is_out_of_memory, require_count
 from aug_mae.inference.embedding import embed_together, embeddings, warn_if_collapsed
 from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
 from aug_mae.methods.learner import Learner
 from aug_mae.methods.trainers import adapt_trainer, unsupported_strategy
+from aug_mae.nn.hops import most_bypassed
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import build, parser_of
 from aug_mae.run.handover import Handover
 from aug_mae.run.recorder import RunRecorder
 from aug_mae.seeding import RandomState
+
+log = logging.getLogger(__name__)
 
 _NO_FOLDER = Path(__file__).parent / "nothing-is-written-here"  # So it holds no hpc_ckpt either.
 _TORCH_OPTIM = Path(torch.optim.__file__).parent
@@ -54,10 +58,16 @@ class Run:
         return embeddings(self.model, self.data).numpy()
 
 
-def train(config: Namespace, data: BaseDataModule | None = None, *, record: bool = True) -> Run:
+def train(
+    config: Namespace,
+    data: BaseDataModule | None = None,
+    *,
+    record: bool = True,
+    check: Callable[[BaseDataModule], None] | None = None,
+) -> Run:
     """Pretrain and score as `config` says, on `data` if that is given, else on the config's own.
 
-    Without `record`, it is one process that writes nothing.
+    Without `record`, it is one process that writes nothing. `check` may refuse the data first.
     """
     if config.trainer.max_steps < 1 or config.trainer.max_epochs not in (None, -1):
         require_count("trainer.max_epochs", config.trainer.max_epochs)
@@ -69,14 +79,24 @@ def train(config: Namespace, data: BaseDataModule | None = None, *, record: bool
 
     with RunRecorder(config) as recorder, Handover() as handover:
         run = assemble(config, data, recorder.saved, handover)
+        if check is not None and handover.is_first:
+            check(run.data)
         watchers = [handover, run.parts.alpha, run.parts.geometry, run.parts.probe]
         trainer = recorded_trainer(run, recorder, watchers)
         handover.before_fit(trainer, run.data)
-        _fit(run, trainer, recorder.resumed)
-        embed_together(trainer)
-        if run.trainer.is_global_zero:
-            warn_if_collapsed(embeddings(run.model, run.data))
-            recorder.finish(run.model, run.data, run.parts.probe.scores | run.parts.geometry.values)
+        try:
+            _fit(run, trainer, recorder.resumed)
+            embed_together(trainer)
+            if trainer.is_global_zero:
+                warn_if_collapsed(embeddings(run.model, run.data))
+                scores = run.parts.probe.scores | run.parts.geometry.values
+                recorder.finish(run.model, run.data, scores)
+        except (Signalled, KeyboardInterrupt) as stop:
+            run.parts.wandb.on_exception()
+            if not run.parts.checkpoint.is_complete or recorder.folder.results.exists():
+                raise
+            number = stop.number if isinstance(stop, Signalled) else signal.SIGINT
+            raise Interrupted(number, recorder.folder.checkpoint, trainer.is_global_zero) from None
     run.folder = recorder.folder
     return run
 
@@ -128,6 +148,8 @@ def assemble(
     warm_start = None if saved is not None else config.get("warm_start")
     if saved is not None and saved[KEY]["data"]:
         data.load_state_dict(saved[KEY]["data"])
+        if resume.has_same_files(saved, config):
+            data.take_as_read()
     elif warm_start:
         data.take_encoding(read_checkpoint(Path(warm_start).expanduser())[KEY]["data"])
     if "out" in config:
@@ -145,6 +167,10 @@ def assemble(
             options.init_args[name] = value
         elif options.get(f"init_args.{name}", 0) is None:
             options.init_args[name] = value if stored is None else stored.get(name)
+            width = options.get("init_args.hidden_dim")
+            if name == "bypass_features" and not stored and width and value > most_bypassed(width):
+                log.info("The layers are too narrow for %d inputs to go past them.", value)
+                options.init_args[name] = 0
     if saved is not None:
         resume.require_same_features(saved, data)
     with RandomState():

@@ -18,7 +18,7 @@ from aug_mae.graph import Graph
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2  # Raise it when a reader's output changes.
+_VERSION = 3  # Raise it when a reader's output changes.
 _FIELDS = ("features", "adjacency", "level", "offsets", "labels", "split", "inductive")
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 

@@ -1,4 +1,4 @@
-"""The sets that come as NumPy, JSON or gzipped CSV files, each read as PyG or OGB reads it."""
+"""The sets that come as NumPy, JSON or gzipped CSV files, read as PyG or OGB reads them."""
 
 import json
 from functools import partial
@@ -73,7 +73,8 @@ def parse_attributed_npz(raw: RawFiles) -> Graph:
     *parts, labels = raw.read(raw.names[0], lambda file: read_arrays(file, *keys, "labels"))
     words, edges = csr_from_parts(*parts[:4]), csr_from_parts(*parts[4:]).tocoo()
     return Graph.from_arrays(
-        (words > 0).astype(np.float32),
+        # The authors' loader keeps CoraFull's stored values, which are TF-IDF.
+        (words if raw.names[0] == "cora.npz" else words > 0).astype(np.float32),
         build_adjacency(edges.row, edges.col, len(labels), undirected=True),
         labels=labels.astype(np.int64),
     )
