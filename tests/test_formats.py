@@ -88,7 +88,6 @@ def test_the_cause_is_named(name, options, message):
 @pytest.mark.parametrize(
     ("name", "warning"),
     [
-        ("null-ids.csv", "'NULL' .* looks like a missing value"),
         ("header-edges.csv", "`header=True`"),
     ],
 )
@@ -98,9 +97,9 @@ def test_a_doubt_gets_a_warning(name, warning, caplog):
 
 
 @pytest.mark.parametrize("gap", ["NA", "\\N", "NaN"])
-def test_other_gaps_among_numbers_get_it_too(gap, caplog):
-    load(f"child,parent\n1,{gap}\n2,1\n3,{gap}\n")
-    assert "looks like a missing value" in caplog.text
+def test_a_gap_among_numbered_ids_is_refused(gap):
+    with pytest.raises(AugMAEError, match="looks like a missing value"):
+        load(f"source,target\n1,2\n2,{gap}\n3,{gap}\n")
 
 
 def test_networkx_s_default_edge_list_has_its_weights():

@@ -145,7 +145,7 @@ def test_edge_lists(text):
 @pytest.mark.parametrize(
     ("text", "options", "edges"),
     [
-        ("007,7\n7,NA\n", {}, {"007>7", "7>NA"}),
+        ("007,7\n7,NA\n", {"missing": []}, {"007>7", "7>NA"}),
         ("a,b\nb,c\n", {}, {"a>b", "b>c"}),
         ("n1,n2\nn2,n3\n", {}, {"n1>n2", "n2>n3"}),
         ("Ann Lee,Bo Li\nBo Li,Cy Wu\n", {}, {"Ann Lee>Bo Li", "Bo Li>Cy Wu"}),

@@ -263,3 +263,22 @@ def test_a_column_is_constant_or_varies_by_more_than_rounding(graph):
     assert ((spread == 0) | (spread > 1e-6)).all()
     scaler = StandardScaler().fit(z)
     assert np.abs(scaler.transform(embedder.transform(graph)) - scaler.transform(z)).max() < 0.1
+
+
+@pytest.mark.parametrize("spelling", ["-9.99E+02", "\u2212999", "(999.0)"])
+def test_a_marker_is_known_by_its_value(spelling):
+    text = Path("weight-m999.csv").read_text().replace("-999.0", spelling)
+    Path("nodes.csv").write_text(text, "utf-8")
+    with pytest.raises(AugMAEError, match="'-999' in column 'weight'"):
+        FileDataModule(RANDOM, "nodes.csv").load()
+    found, plain = (
+        FileDataModule(RANDOM, name, missing=[-999]).graph.x
+        for name in ("nodes.csv", "weight-m999.csv")
+    )
+    assert found.to_dense().equal(plain.to_dense())
+
+
+def test_an_id_that_looks_missing_is_asked_about():
+    with pytest.raises(AugMAEError, match=r"'NULL' .* add `missing=\[\]`"):
+        FileDataModule("null-ids.csv").load()
+    assert "NULL" in FileDataModule("null-ids.csv", missing=[]).graph.ids

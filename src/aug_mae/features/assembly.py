@@ -71,6 +71,9 @@ def assemble(
     if unused and not (roles.has_model or roles.weight or roles.edge_features or roles.graph_id):
         reader = NumberReader(edge_table, deepcopy(reading))
         shapes.require_chosen_pairs(numbering.sources, numbering.targets, reader, unused)
+    if not roles.has_model:
+        unlisted = numbering.ids.filter(numbering.rows < 0)
+        shapes.require_no_missing_ids(unlisted, numbering.ids, edge_table.origin, reading)
     _report_unlisted(numbering, node_sides, roles)
 
     fields = _examples(numbering, is_bipartite)

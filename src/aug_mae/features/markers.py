@@ -19,7 +19,7 @@ from aug_mae.io.table import Column, Table, factorise, listed, matches
 log = logging.getLogger(__name__)
 
 _NUMBERS = [-1, *(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 10))]
-_WRITTEN_NUMBER = r"(-1|-?9{2,9})([.,]0+)?"
+_WRITTEN_NUMBER = r".*9\D?9.*|\D*[-(\x{2212}]\D*1([.,]0*)?(\D.*)?"  # However they are spelled.
 # What programs write for a gap, and nobody calls a class.
 _NEVER_A_CLASS = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|#n/a|\\n|\?"
 _UNLABELLED = r"(?i)unlabell?ed|unassigned|no label"
@@ -43,7 +43,10 @@ def without_markers(parts: list[Columns], roles: Roles, reading: Reading) -> lis
         declared = part.table.declared.items()
         reading.as_written.update({name: True for name, kind in declared if kind != "ignore"})
     if reading.missing is not None:
-        return [_blanked(part.table, _named_markers(part, reading)) for part in parts]
+        return [
+            _blanked(NumberReader(part.table, reading), _named_markers(part, reading))
+            for part in parts
+        ]
 
     doubts, tables, sure = dict[str, list[str]](), [], list[str]()
     for table, inputs, label in parts:
@@ -54,7 +57,7 @@ def without_markers(parts: list[Columns], roles: Roles, reading: Reading) -> lis
             sure += gaps[label]
         for position in () if roles.was_read else inputs:
             doubts[table.place(position)] = _feature_markers(reader, position, roles.has_model)
-        tables.append(_blanked(table, gaps))
+        tables.append(_blanked(reader, gaps))
     if doubts := {place: cells for place, cells in doubts.items() if cells}:
         found = "; ".join(f"{listed(cells)} in {place}" for place, cells in [*doubts.items()][:5])
         markers = list(dict.fromkeys([*(c for cells in doubts.values() for c in cells), *sure]))
@@ -73,8 +76,8 @@ def _named_markers(part: Columns, reading: Reading) -> dict[int, list[str]]:
     negative = [cell for cell in reading.missing or () if re.fullmatch(r"-\d+(\.\d*)?", cell)]
     reader = NumberReader(part.table, reading)
     for position in part.inputs if negative else ():
-        name, column = part.table.names[position], part.table.columns[position]
-        is_new = name not in reading.kept_markers and not _without(column, negative).equals(column)
+        name = part.table.names[position]
+        is_new = name not in reading.kept_markers and _are_markers(reader, position, negative).any()
         if is_new and reader.numeric_share(position) == 1:
             values = reader.read(position)
             lowest = np.nanmin(values[~np.isin(values, list(map(float, negative)))], initial=0)
@@ -141,25 +144,29 @@ def _numbers_apart(values: np.ndarray, levels: int) -> list[str]:
     return found
 
 
-def _blanked(table: Table, markers: dict[int, list[str]]) -> Table:
-    columns = list(table.columns)
+def _blanked(reader: NumberReader, markers: dict[int, list[str]]) -> Table:
+    columns = list(reader.table.columns)
     for position, cells in markers.items():
-        columns[position] = _without(columns[position], cells) if cells else columns[position]
-    return replace(table, columns=columns)
+        if cells and (is_marker := _are_markers(reader, position, cells)).any():
+            blank = "" if columns[position].type == "string" else None
+            columns[position] = pc.if_else(is_marker, blank, columns[position])
+    return replace(reader.table, columns=columns)
 
 
-def _without(column: Column, markers: list[str]) -> Column:
-    """`-999` also stands for `-999.0`, and `unknown` for `Unknown`."""
+def _are_markers(reader: NumberReader, position: int, markers: list[str]) -> np.ndarray:
+    """`unknown` also stands for `Unknown`, and `-999` for `-999.0` or `(999)`."""
+    table, found = reader.table.select([position]), np.zeros(len(reader.table), bool)
+    if (column := table.columns[0]).type == "string":
+        spellings = pa.array([marker.lower() for marker in markers], pa.string())
+        found = np.asarray(pc.is_in(pc.utf8_lower(column), spellings))
+        table = replace(table, columns=[pc.if_else(found, "", column)])
+    elif not is_typed_number(column):
+        return found
     numbers = []
     for marker in markers:
         with suppress(ValueError):
             numbers.append(float(marker))
-    if is_typed_number(column):
-        is_marker = np.isin(np.asarray(column.cast(pa.float64(), safe=False)), numbers)
-        return pc.if_else(is_marker, None, column) if is_marker.any() else column
-    if column.type != pa.string():
-        return column
-    plain = pc.replace_substring_regex(pc.utf8_lower(column), r"^(-?\d+)[.,]0+$", r"\1")
-    spellings = [marker.lower() for marker in markers] + [f"{number:.15g}" for number in numbers]
-    is_marker = pc.is_in(plain, pa.array(spellings, pa.string()))
-    return pc.if_else(is_marker, "", column) if pc.any(is_marker).as_py() else column
+    with suppress(InputError):  # Whatever reads the column later says what is wrong with it.
+        if numbers and (own := NumberReader(table, reader.reading)).numeric_share(0) == 1:
+            found = found | np.isin(own.read(0), numbers)
+    return found

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from aug_mae.arrays import row_blocks
 from aug_mae.errors import InputError
 from aug_mae.features.roles import share_known
-from aug_mae.io.numbers import is_missing, is_number
 from aug_mae.io.table import Column, Table, factorise, listed, matches, positions_in
 
 log = logging.getLogger(__name__)
@@ -182,7 +181,6 @@ def _require_sound_ids(
         raise _mismatch(unknown, names.filter(is_used), known, edges, nodes)
 
     _require_numbers_written_alike(names)
-    _warn_of_missing_values(names[len(known) :], names, origin)
     lower = pc.utf8_lower(names)
     if nodes and (twins := positions_in(lower[len(known) :], lower[: len(known)]) >= 0).any():
         raise InputError(
@@ -216,20 +214,6 @@ def _require_numbers_written_alike(names: pa.Array) -> None:
         raise InputError(
             f"The ids {listed(rounded)} look like long numbers that a spreadsheet has rounded. "
             "Export the graph again from its source, with the ids as text."
-        )
-
-
-def _warn_of_missing_values(unlisted: pa.Array, names: pa.Array, origin: str) -> None:
-    """`NA` may be a name, though hardly among numbers."""
-    gaps = unlisted.filter(is_missing(unlisted))
-    if len(gaps) and not (is_missing(names) | is_number(names)).all():
-        gaps = gaps.filter(matches(gaps, r"NULL|\\N|NaN|nan|#N/A|<NA>"))
-    if len(gaps):
-        log.warning(
-            "The id %s in %s looks like a missing value, and becomes a node that joins all its "
-            "rows. If it is one, delete those rows.",
-            listed(gaps.to_pylist()),
-            origin,
         )
 
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
-from aug_mae.io.numbers import NumberReader
+from aug_mae.io.numbers import NumberReader, is_missing, is_number
+from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table, listed, matches, overlap, positions_in
 
 _SAMPLED_CELLS = 2000
@@ -93,3 +94,24 @@ def require_chosen_pairs(
                 f"`edge_features={[name]}` for distances and signs. If every row is an edge, add "
                 f"`ignore={[name]}`."
             )
+
+
+def require_no_missing_ids(
+    unlisted: pa.Array, ids: pa.Array, origin: str, reading: Reading
+) -> None:
+    """Such an id would be one node that joins all its rows. `NA` may be a name, among names."""
+    if reading.missing is not None:
+        gaps = unlisted.filter(
+            is_missing(unlisted)
+            & (positions_in(unlisted, pa.array(reading.missing, pa.string())) >= 0)
+        )
+    elif (
+        len(gaps := unlisted.filter(is_missing(unlisted)))
+        and not (is_missing(ids) | is_number(ids)).all()
+    ):
+        gaps = gaps.filter(matches(gaps, r"NULL|\\N|NaN|nan|#N/A|<NA>"))
+    if len(gaps):
+        raise InputError(
+            f"The id {listed(gaps.to_pylist())} in {origin} looks like a missing value. Delete "
+            "those rows, or add `missing=[]` if it is a node."
+        )
