@@ -53,7 +53,7 @@ bench-scale: install
 # Parity with the CPU, then speed and memory beside stock PyG.
 gpu-check: install
 	$(BIN)/python -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
-	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/pytest tests/methods/test_gpu.py
 	$(BIN)/python benchmarks/speed.py cora citeseer pubmed imdb-binary --rounds 1
 	$(BIN)/python benchmarks/batching.py
 

@@ -11,8 +11,7 @@ import pandas as pd
 
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.datasets.raw import data_root
-from aug_mae.features import by_attribute
-from aug_mae.features.raw_graph import Values
+from aug_mae.ingest.raw_graph import Values
 from aug_mae.run.training import quieten_lightning
 from relations import air_routes, altered
 from with_and_without import compare
@@ -63,7 +62,7 @@ def at_random() -> Case:
 
 def measure(name: str, case: Case, directed: bool = False) -> Iterator[list[str]]:
     ends, values, labels = case
-    without = patch.object(by_attribute, "fit", return_value=([], None))
+    without = patch.object(edge_attributes, "fit", return_value=([], None))
     edge_values = Values(matrix=values.astype(np.float32))
     return compare(name, ends, labels, without, directed, edge_values=edge_values)
 

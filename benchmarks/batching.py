@@ -15,7 +15,7 @@ from lightning.pytorch import Callback
 from aug_mae import AugMAE, recipes
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.ingest.raw_graph import RawGraph
 from former_default import former_recipe
 from large_graph import FEATURES, generate_edges
 from measuring import bare_trainer, machine, wait_for_device

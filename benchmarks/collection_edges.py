@@ -12,8 +12,8 @@ import numpy as np
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.objects import from_object
-from aug_mae.features.roles import Roles
+from aug_mae.ingest.objects import from_object
+from aug_mae.ingest.roles import Roles
 from aug_mae.io.reading import Reading
 from aug_mae.run.training import quieten_lightning
 from with_and_without import score_collection

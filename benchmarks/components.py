@@ -13,8 +13,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import to_matrix
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.run.training import quieten_lightning
 from portfolio import load, run, scorer_of
 

@@ -13,8 +13,8 @@ from aug_mae.arrays import as_dense
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import to_tensor
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.run.training import quieten_lightning
 from portfolio import run, scorer_of
 

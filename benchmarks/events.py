@@ -11,9 +11,9 @@ import pandas as pd
 
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.datasets.raw import data_root
-from aug_mae.features.activity import Activity
-from aug_mae.features.raw_graph import Values
+from aug_mae.features.sources.activity import Activity
 from aug_mae.graph import to_matrix
+from aug_mae.ingest.raw_graph import Values
 from aug_mae.run.training import quieten_lightning
 from portfolio import load
 from relations import movielens

@@ -17,9 +17,9 @@ import torch
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.schema import Schema
 from aug_mae.graph import to_matrix
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.io.frames import from_frame
 from aug_mae.io.numbers import NumberReader
 from aug_mae.run.training import quieten_lightning

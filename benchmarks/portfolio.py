@@ -21,10 +21,10 @@ from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.data.datasets.raw import data_root
 from aug_mae.evaluation.metrics import Metric
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
 from aug_mae.graph import Graph
 from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.inference.untrained import untrained_embeddings
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.run.config import configure
 from aug_mae.run.training import Run, quieten_lightning, train
 from aug_mae.splits import stratified_split

@@ -13,9 +13,9 @@ import pandas as pd
 from aug_mae.arrays import Matrix
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.datasets.raw import data_root
-from aug_mae.features.raw_graph import Values
 from aug_mae.features.relations import Relations
 from aug_mae.graph import to_matrix
+from aug_mae.ingest.raw_graph import Values
 from aug_mae.run.training import quieten_lightning
 from aug_mae.splits import UNLABELLED
 from portfolio import load

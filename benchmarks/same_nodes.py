@@ -14,9 +14,9 @@ import scipy.sparse as sp
 from aug_mae.benchmark.tabulation import markdown
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.objects import from_object
-from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.roles import Roles
+from aug_mae.ingest.objects import from_object
+from aug_mae.ingest.raw_graph import RawGraph
+from aug_mae.ingest.roles import Roles
 from aug_mae.io.reading import Reading
 from aug_mae.run.training import quieten_lightning
 from portfolio import load

@@ -16,7 +16,7 @@ WRITERS = {"edges.parquet": ParquetWriter, "edges.csv": CSVWriter}
 READ = """
 from pathlib import Path
 from aug_mae import memory
-from aug_mae.features.files import Reading, Roles, read_graph
+from aug_mae.ingest.files import Reading, Roles, read_graph
 memory.MAX_TABLE_BYTES *= {factor}
 read_graph([Path({path!r})], [], None, Roles(), Reading())
 """

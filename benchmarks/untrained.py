@@ -11,11 +11,11 @@ from torch import nn
 
 import portfolio
 from aug_mae import recipes
-from aug_mae.atomic import write_text
 from aug_mae.inference.scoring import Scorer
 from aug_mae.inference.untrained import untrained_embeddings
 from aug_mae.run.config import configure
 from aug_mae.run.training import assemble, quieten_lightning
+from aug_mae.storage.atomic import write_text
 from aug_mae.summary import with_source
 
 Record = dict[str, Any]

@@ -9,7 +9,7 @@ import torch
 
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.ingest.raw_graph import RawGraph
 from portfolio import run, scorer_of
 
 

@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -11,8 +12,9 @@ from aug_mae import recipes
 from support import REPOSITORY
 
 # A part of the package imports only from those before it. The rest are leaves that all may use.
-LAYERS = ["ops", "nn", "masking", "losses", "methods", "io", "features", "data", "evaluation"]
-LAYERS += ["answers", "inference", "callbacks", "report", "run", "estimator", "benchmark", "cli"]
+LAYERS = ["io", "storage", "recipes", "ops", "nn", "masking", "losses", "methods", "ingest"]
+LAYERS += ["features", "data", "evaluation", "answers", "inference", "callbacks", "report", "run"]
+LAYERS += ["estimator", "benchmark", "cli"]
 
 
 def test_the_wheel_finds_its_recipes_from_any_folder_and_claims_one_command():
@@ -41,3 +43,8 @@ def test_imports_point_one_way():
                 used = node.module.split(".")[1:2] or [name.name for name in node.names]
                 allowed = LAYERS[: LAYERS.index(own) + 1] if own in LAYERS else []
                 assert set(used) & set(LAYERS) <= set(allowed), path
+
+
+def test_no_test_imports_another():
+    for path in (REPOSITORY / "tests").rglob("*.py"):
+        assert not re.search(r"(?m)^\s*(from|import) test_", path.read_text("utf-8")), path

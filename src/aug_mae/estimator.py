@@ -20,19 +20,18 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from aug_mae import recipes
 from aug_mae.answers.links import LinkModel
 from aug_mae.answers.tables import find_rows
-from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
 from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
 from aug_mae.features.encoding import encode
-from aug_mae.features.objects import from_object, require_roles_in_use
-from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.roles import ColumnName, Roles
 from aug_mae.features.schema import Schema
-from aug_mae.features.twins import twins_in_matrix, twins_of_y
 from aug_mae.inference import pairs
+from aug_mae.inference.anomalies import oddness
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
-from aug_mae.inference.oddness import oddness
+from aug_mae.ingest.objects import from_object, require_roles_in_use
+from aug_mae.ingest.raw_graph import RawGraph
+from aug_mae.ingest.roles import ColumnName, Roles
+from aug_mae.ingest.twins import twins_in_matrix, twins_of_y
 from aug_mae.io.frames import is_frame
 from aug_mae.io.reading import Decimal, Reading, Shape
 from aug_mae.io.table import listed
@@ -41,6 +40,7 @@ from aug_mae.methods.base import model_checkpoint, restore_method
 from aug_mae.run.config import configure
 from aug_mae.run.resume import require_stored_width, stored_options
 from aug_mae.run.training import train
+from aug_mae.storage.checkpoint import KEY, read_checkpoint, write_checkpoint
 
 log = logging.getLogger(__name__)
 

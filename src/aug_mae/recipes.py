@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from aug_mae import migrations
 from aug_mae.errors import InputError, first_line, suggestion
+from aug_mae.storage import migrations
 
 _PACKAGE = Path(__file__).parent
 # Inside the package in a wheel, at the top of the repository in a checkout.

@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.answers import search
 from aug_mae.arrays import main_axes
-from aug_mae.features import spectral
+from aug_mae.features.sources import spectral
 
 RANKS, CONTENT_WIDTH = (16, 64), 64
 # Entries that the walks from all sources may touch, and from one block of them.

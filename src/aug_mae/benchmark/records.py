@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from aug_mae import __version__, recipes
-from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, first_line
-from aug_mae.io.locks import holding, lock_at
-from aug_mae.io.run_folder import RunFolder
-from aug_mae.migrations import require_known_version
+from aug_mae.storage.atomic import write_text
+from aug_mae.storage.locks import holding, lock_at
+from aug_mae.storage.migrations import require_known_version
+from aug_mae.storage.run_folder import RunFolder
 
 Record = dict[str, Any]
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from aug_mae.benchmark.records import Variant, make_record, read_records, write_record
-from aug_mae.io.run_folder import RunFolder
+from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

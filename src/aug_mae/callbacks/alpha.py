@@ -4,9 +4,9 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from aug_mae.checkpoint import KEY
 from aug_mae.errors import require_range
 from aug_mae.methods import AugMAE
+from aug_mae.storage.checkpoint import KEY
 
 
 class AlphaSchedule(Callback):

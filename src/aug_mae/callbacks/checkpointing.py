@@ -14,11 +14,11 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from aug_mae import compat
-from aug_mae.atomic import WriteError, remove_leftovers
-from aug_mae.checkpoint import KEY, read_checkpoint, write_checkpoint
 from aug_mae.errors import require_range
 from aug_mae.inference.embedding import on_rank_zero, publish
-from aug_mae.io.guard import is_same_file
+from aug_mae.storage.atomic import WriteError, remove_leftovers
+from aug_mae.storage.checkpoint import KEY, read_checkpoint, write_checkpoint
+from aug_mae.storage.guard import is_same_file
 
 
 class Interrupted(BaseException):

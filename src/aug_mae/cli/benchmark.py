@@ -5,14 +5,14 @@ import os
 import signal
 from pathlib import Path
 
-from aug_mae.atomic import require_writable, write_text
 from aug_mae.benchmark.published import table_recipes
 from aug_mae.benchmark.records import Variant, is_study, read_records
 from aug_mae.benchmark.runner import Runner
 from aug_mae.benchmark.tabulation import results_table
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import AugMAEError, InputError, require_count
-from aug_mae.io.guard import require_replaceable
+from aug_mae.storage.atomic import require_writable, write_text
+from aug_mae.storage.guard import require_replaceable
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from aug_mae import recipes
-from aug_mae.atomic import WriteError, written_together
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import (
     InputError,
@@ -19,13 +18,14 @@ from aug_mae.errors import (
     require_optional_counts,
     require_range,
 )
-from aug_mae.io import guard
+from aug_mae.storage import guard
+from aug_mae.storage.atomic import WriteError, written_together
 
 if TYPE_CHECKING:
     from aug_mae.data.base_module import BaseDataModule
-    from aug_mae.io.run_folder import RunFolder
     from aug_mae.methods import Method
     from aug_mae.run.training import Run
+    from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -132,10 +132,10 @@ def main(args: list[str]) -> None:
 
 def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule") -> None:
     from aug_mae.inference import pairs
+    from aug_mae.inference.anomalies import oddness
     from aug_mae.inference.embedding import embeddings
-    from aug_mae.inference.oddness import oddness
     from aug_mae.inference.predictions import predicted_labels
-    from aug_mae.io.output import write_embeddings, write_table
+    from aug_mae.storage.outputs import write_embeddings, write_table
 
     z, top, more = embeddings(model, data).numpy(), options.top or TOP, {}
     write = partial(write_table, exact_ids=options.exact_ids)
@@ -223,7 +223,7 @@ def _train(options: argparse.Namespace, reading: dict[str, Any]) -> "Run":
     given = {flag: value for flag, value in flags.items() if value is not None}
 
     from aug_mae.cli.fit import fit, read_options
-    from aug_mae.inference.oddness import require_decoder
+    from aug_mae.inference.anomalies import require_decoder
     from aug_mae.run.resume import require_stored_width, stored_options
 
     if options.warm_start is not None:
@@ -242,9 +242,9 @@ def _restore(
     options: argparse.Namespace, reading: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     from aug_mae.callbacks.probe import LinearProbe
-    from aug_mae.checkpoint import KEY, read_checkpoint
     from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
     from aug_mae.run.resume import training_files
+    from aug_mae.storage.checkpoint import KEY, read_checkpoint
     from aug_mae.summary import score_table
 
     saved = read_checkpoint(options.checkpoint.expanduser())
@@ -265,9 +265,9 @@ def _restore(
 def _from_checkpoint(
     options: argparse.Namespace, reading: dict[str, Any], saved: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
-    from aug_mae.checkpoint import KEY, MissingCodeError
     from aug_mae.data.file_module import FileDataModule
     from aug_mae.methods.base import restore_method
+    from aug_mae.storage.checkpoint import KEY, MissingCodeError
 
     try:
         model, data = restore_method(saved), FileDataModule(**reading)

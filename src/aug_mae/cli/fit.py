@@ -12,21 +12,21 @@ from typing import Any
 from jsonargparse import Namespace
 from lightning.pytorch import seed_everything
 
-from aug_mae.atomic import written_together
 from aug_mae.callbacks.checkpointing import Interrupted
-from aug_mae.checkpoint import read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.inference.embedding import joined, warn_if_collapsed, without_jitter
-from aug_mae.io import guard
-from aug_mae.io.output import SIGNATURE, write_embeddings, write_table
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.base import load_weights
 from aug_mae.methods.fine_tune import FineTune, with_stored_head
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
 from aug_mae.run.fine_tuning import FINE_TUNING_EPOCHS, fine_tune, predictions
 from aug_mae.run.training import Run, assemble, make_trainer, quieten_lightning, train
+from aug_mae.storage import guard
+from aug_mae.storage.atomic import written_together
+from aug_mae.storage.checkpoint import read_checkpoint
+from aug_mae.storage.outputs import SIGNATURE, write_embeddings, write_table
+from aug_mae.storage.run_folder import RunFolder
 from aug_mae.summary import score_table
 
 log = logging.getLogger(__name__)

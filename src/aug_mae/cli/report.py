@@ -4,11 +4,11 @@ import logging
 import os
 from pathlib import Path
 
-from aug_mae.atomic import atomic_write, require_writable, write_text, written_together
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import InputError
-from aug_mae.io import guard
-from aug_mae.io.run_folder import RunFolder
+from aug_mae.storage import guard
+from aug_mae.storage.atomic import atomic_write, require_writable, write_text, written_together
+from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

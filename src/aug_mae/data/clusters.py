@@ -8,7 +8,7 @@ import torch
 from torch_geometric.data import Data
 
 from aug_mae.arrays import main_axes
-from aug_mae.features.spectral import symmetric
+from aug_mae.features.sources.spectral import symmetric
 from aug_mae.graph import Graph
 from aug_mae.ops.sparse import SparseMatrix
 

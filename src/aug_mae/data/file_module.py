@@ -10,14 +10,14 @@ import numpy as np
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.features.encoding import encode
-from aug_mae.features.files import read_graph
-from aug_mae.features.raw_graph import RawGraph
-from aug_mae.features.roles import ColumnName, Roles, Task
 from aug_mae.features.schema import Schema
-from aug_mae.features.storing import is_same
 from aug_mae.graph import Graph
+from aug_mae.ingest.files import read_graph
+from aug_mae.ingest.raw_graph import RawGraph
+from aug_mae.ingest.roles import ColumnName, Roles, Task
 from aug_mae.io.reading import LEARNED, Decimal, Reading, Shape
 from aug_mae.splits import HeldOutLinks, hold_out_edges
+from aug_mae.storage.plain import is_same
 
 log = logging.getLogger(__name__)
 

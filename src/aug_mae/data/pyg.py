@@ -11,9 +11,9 @@ from torch_geometric.data import Batch, Data, Dataset
 
 from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError, first_line
-from aug_mae.features.labels import MAX_CLASSES
-from aug_mae.features.numbered import checked_edge_index
 from aug_mae.graph import EDGE_VALUES, MASKS, Graph, Level, masks_of, to_tensor
+from aug_mae.ingest.indexed_graphs import checked_edge_index
+from aug_mae.ingest.labels import MAX_CLASSES
 from aug_mae.splits import NO_SPLIT, TEST, UNLABELLED, VAL, completed, default_split, is_labelled
 
 log = logging.getLogger(__name__)

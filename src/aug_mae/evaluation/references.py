@@ -8,11 +8,11 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
-from aug_mae.features import by_attribute, continuous, patterns, spectral
-from aug_mae.features.blocks import means_each_way
-from aug_mae.features.components import relative_sizes
-from aug_mae.features.condensing import FEW_COLUMNS, Condenser, are_measurements
-from aug_mae.features.degrees import averaging, degree_profile
+from aug_mae.features.columns.components import relative_sizes
+from aug_mae.features.columns.values import means_each_way
+from aug_mae.features.reducers import FEW_COLUMNS, Condenser, are_measurements
+from aug_mae.features.sources import continuous, edge_attributes, spectral, wl_labels
+from aug_mae.features.sources.degrees import averaging, degree_profile
 
 DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
 TABLE_DIRECTIONS = 64
@@ -82,10 +82,12 @@ def _of_structure(
     if edge_attr is not None:
         means = (own[rows] for own in means_each_way(edge_attr, adjacency, reverse is not None))
         yield "edges", np.hstack(list(means))
-        for place, column in enumerate(by_attribute.number_columns(adjacency, edge_attr), start=1):
+        for place, column in enumerate(
+            edge_attributes.number_columns(adjacency, edge_attr), start=1
+        ):
             yield (
                 f"singular-number{place}",
-                by_attribute.positions(adjacency, edge_attr[:, column])[rows],
+                edge_attributes.positions(adjacency, edge_attr[:, column])[rows],
             )
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
@@ -174,10 +176,10 @@ def collection_references(
         others = {"-reversed": reverse, "-undirected": spectral.symmetric(adjacency)}
         starts |= {name: (or_degrees(given, way), way, None) for name, way in others.items()}
     for suffix, (start, way, attributes) in starts.items():
-        found = patterns.node_patterns(start, way, PATTERN_ROUNDS, attributes)
+        found = wl_labels.node_patterns(start, way, PATTERN_ROUNDS, attributes)
         for depth in range(1, PATTERN_ROUNDS + 1):
-            known = patterns.common_patterns(found[: depth + 1], graph_index, limit=50_000)
-            counts = patterns.pattern_counts(found[: depth + 1], graph_index, known)[rows]
+            known = wl_labels.common_patterns(found[: depth + 1], graph_index, limit=50_000)
+            counts = wl_labels.pattern_counts(found[: depth + 1], graph_index, known)[rows]
             yield f"wl{depth}{suffix}", counts
             yield f"wl{depth}{suffix}-log", counts.log1p()
 

@@ -1,1 +1,1 @@
-"""From tables and Python objects to a PyG `Data`: ids, column encodings and structure."""
+"""From a `RawGraph` to the `Graph` that a model reads."""

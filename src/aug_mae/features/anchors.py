@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from aug_mae.features.condensing import Condenser
+from aug_mae.features.reducers import Condenser
 
 _COUNT = 2048
 

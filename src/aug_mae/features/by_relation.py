@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import side_by_side
-from aug_mae.features import coherence, spectral
+from aug_mae.features import homophily
 from aug_mae.features.anchors import Placement
-from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
-from aug_mae.features.degrees import neighbour_means
+from aug_mae.features.reducers import FEW_COLUMNS, Condenser, width_of
+from aug_mae.features.sources import spectral
+from aug_mae.features.sources.degrees import neighbour_means
 from aug_mae.features.weighing import ALIKE
 
 WIDTH_ALONE, WIDTH_BESIDE_FEATURES, _FEWEST_POSITIONS = 96, 64, 4
@@ -77,7 +78,7 @@ def _fit_means(state: Description, ways: list[sp.csr_array], features: np.ndarra
     condenser = Condenser.fit(features, FEW_COLUMNS, 0)
     narrow, weights = condenser(features), np.ones(len(ways))
     if are_many := condenser.directions is not None:
-        likeness = [abs(coherence.likeness(features, way)) for way in ways]
+        likeness = [abs(homophily.likeness(features, way)) for way in ways]
         weights = np.interp(likeness, ALIKE, (_UNRELATED_WEIGHT, 1))
     widths = (WIDTH_BESIDE_FEATURES * weights / weights.sum()).astype(int).tolist()
     shares = _MEANS_SHARE * weights.max() * weights / np.linalg.norm(weights)

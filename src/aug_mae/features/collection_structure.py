@@ -6,13 +6,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import sample_rows
-from aug_mae.features import continuous, patterns
-from aug_mae.features.blocks import joined
-from aug_mae.features.condensing import width_of
-from aug_mae.features.degrees import degree_classes, degree_profile, graph_sizes, profile_moments
+from aug_mae.features.columns.values import joined
 from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
-from aug_mae.features.rings import ring_counts
-from aug_mae.features.spectral import symmetric
+from aug_mae.features.reducers import width_of
+from aug_mae.features.sources import continuous, wl_labels
+from aug_mae.features.sources.degrees import (
+    degree_classes,
+    degree_profile,
+    graph_sizes,
+    profile_moments,
+)
+from aug_mae.features.sources.rings import ring_counts
+from aug_mae.features.sources.spectral import symmetric
 
 PATTERN_WIDTH, PATTERN_ROUNDS, MAX_PATTERNS, PATTERN_EMPHASIS = 76, 2, 20_000, 0.0
 SUMMARY_WIDTH, EDGE_WIDTH, MEANS_WIDTH = 24, 12, 40  # They take their room from the patterns.
@@ -111,19 +116,19 @@ def _pattern_counts(
     if is_directed:  # With their bits inverted, so that they stay apart from the others.
         both = symmetric(inputs.adjacency != 0)
         own = degree_classes(both) if start is None else start
-        undirected = [~patterns.node_patterns(own, both, PATTERN_ROUNDS)]
+        undirected = [~wl_labels.node_patterns(own, both, PATTERN_ROUNDS)]
     start = degrees if start is None else start
-    found = patterns.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
+    found = wl_labels.node_patterns(start, inputs.adjacency, PATTERN_ROUNDS, inputs.edge_attr)
     found = np.vstack([found, *undirected])
     if rings is not None:  # The column of ones keeps these patterns apart from the plain ones.
         marked = joined([start, rings, np.ones((len(rings), 1), np.float32)])
-        in_rings = patterns.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)
+        in_rings = wl_labels.node_patterns(marked, inputs.adjacency, 1, inputs.edge_attr)
         found = np.vstack([found, in_rings])
     if rings is not None and profile is not None:  # Where degrees are high, exact ones never recur.
         coarse = np.hstack([rings.clip(max=MOST_RINGS), profile[:, :3] / PROFILE_STEP])
-        found = np.vstack([found, patterns.rounded_patterns(coarse)])
+        found = np.vstack([found, wl_labels.rounded_patterns(coarse)])
     graph_index = np.repeat(np.arange(len(inputs.offsets) - 1), np.diff(inputs.offsets))
     known = state.known_patterns
-    known = patterns.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known
-    counts = patterns.pattern_counts(found, graph_index, known)
+    known = wl_labels.common_patterns(found, graph_index, MAX_PATTERNS) if known is None else known
+    counts = wl_labels.pattern_counts(found, graph_index, known)
     return counts.log1p(), replace(state, known_patterns=known)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from aug_mae.arrays import side_by_side
-from aug_mae.features import collection_structure, continuous, node_structure, weighing
-from aug_mae.features.condensing import FEW_COLUMNS, Condenser
+from aug_mae.features import collection_structure, node_structure, weighing
 from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
+from aug_mae.features.reducers import FEW_COLUMNS, Condenser
+from aug_mae.features.sources import continuous
 from aug_mae.features.weighing import FEATURE_WIDTH
 
 CONTEXT_SHARE = 0.5  # Its deviation, where the features' is 1.

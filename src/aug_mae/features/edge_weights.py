@@ -8,8 +8,6 @@ from aug_mae.arrays import sample_rows
 _LONG_TAIL = 10  # The heaviest hundredth of the edges weigh over this many medians.
 _COMPARED_NODES, _CLEAR_SKEW = 300, 0.1  # Random weights among 20 nodes or more stay under it.
 
-ABOUT_DISTANCES = "A large weight counts as a close tie, so give distances to `edge_features`."
-
 
 def have_long_tail(adjacency: sp.csr_array) -> bool:
     if adjacency.dtype == bool or not adjacency.nnz:

@@ -9,12 +9,13 @@ import scipy.sparse as sp
 from aug_mae.arrays import Matrix, as_dense, one_hot
 from aug_mae.errors import InputError
 from aug_mae.features import edge_weights
-from aug_mae.features.activity import Activity
-from aug_mae.features.blocks import ValueSchema, joined
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.columns.values import ValueSchema, joined
 from aug_mae.features.relations import Relations, Rule
 from aug_mae.features.schema import Schema
+from aug_mae.features.sources.activity import Activity
 from aug_mae.graph import build_adjacency
+from aug_mae.ingest.assembly import ABOUT_DISTANCES
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.io.table import listed
 from aug_mae.memory import require_memory, require_room_for_edges
 
@@ -71,7 +72,7 @@ def _warn_if_complete(raw: RawGraph, adjacency: sp.csr_array, has_attributes: bo
             "Give similarities to `weight`, and distances or signed values to `edge_features`."
         )
     elif raw.weights is not None and raw.offsets is None and edge_weights.are_distances(adjacency):
-        log.warning("The weights look like distances. %s", edge_weights.ABOUT_DISTANCES)
+        log.warning("The weights look like distances. %s", ABOUT_DISTANCES)
 
 
 def _adjacency_under(

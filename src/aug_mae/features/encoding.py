@@ -10,17 +10,18 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import default_inputs, fingerprints, identities, node_structure
-from aug_mae.features.blocks import incident_means, joined, kind_blocks
+from aug_mae.features import default_inputs, fingerprints, node_structure
 from aug_mae.features.by_relation import WIDTH_ALONE
-from aug_mae.features.drift import require_like_training
+from aug_mae.features.columns.drift import require_like_training
+from aug_mae.features.columns.values import incident_means, joined, kind_blocks
 from aug_mae.features.edges import Edges, encode_edges
 from aug_mae.features.enrichment import Inputs
-from aug_mae.features.labels import probe_split
-from aug_mae.features.raw_graph import RawGraph
 from aug_mae.features.schema import Schema, fit_schema, require_same_kind
+from aug_mae.features.sources import shared_nodes
 from aug_mae.features.weighing import FEATURE_WIDTH
 from aug_mae.graph import Graph, to_tensor
+from aug_mae.ingest.labels import probe_split
+from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.memory import require_memory, require_scratch_space
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ def encode(
         tables: dict[str, Any] = {"totals": edges.totals, "activity": edges.activity}
         if same_nodes if is_new else schema.identities is not None:
             inputs, schema, tables = _with_identities(inputs, schema, raw.node_ids)
-        elif is_new and schema.is_collection and identities.seem_shared(raw):
+        elif is_new and schema.is_collection and shared_nodes.seem_shared(raw):
             log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
         features, schema = _enriched(inputs, schema, stored_sketch, structure is False)
         if raw.labels is not None:
@@ -149,10 +150,10 @@ def _with_identities(
     inputs: Inputs, schema: Schema, ids: np.ndarray
 ) -> tuple[Inputs, Schema, dict[str, sp.csr_array]]:
     assert inputs.offsets is not None
-    graphs = identities.NamedGraphs(
+    graphs = shared_nodes.NamedGraphs(
         ids, inputs.offsets, inputs.adjacency, schema.directed, inputs.features, inputs.edge_attr
     )
-    rows, fitted, tables = identities.describe(graphs, schema.identities)
+    rows, fitted, tables = shared_nodes.describe(graphs, schema.identities)
     return replace(inputs, identities=rows), replace(schema, identities=fitted), tables
 
 

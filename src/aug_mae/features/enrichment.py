@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix
-from aug_mae.features import by_attribute, by_relation, weighing
+from aug_mae.features import by_relation, weighing
 from aug_mae.features.anchors import Placement
-from aug_mae.features.condensing import Condenser, width_of
+from aug_mae.features.reducers import Condenser, width_of
+from aug_mae.features.sources import edge_attributes
 from aug_mae.features.weighing import FEATURE_WIDTH
 
 SMOOTHING_OF_POSITIONS = 0.5
@@ -69,7 +70,7 @@ class Enrichment:
     identities: Condenser | None = None
     activity: Condenser | None = None
     means: Condenser | None = None
-    attributes: by_attribute.Description | None = None
+    attributes: edge_attributes.Description | None = None
 
     @property
     def given(self) -> list[Condenser]:

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import sample_rows, take_columns
-from aug_mae.features.components import relative_sizes
-from aug_mae.features.condensing import FEW_COLUMNS, Condenser, width_of
-from aug_mae.features.degrees import averaging
+from aug_mae.features.columns.components import relative_sizes
+from aug_mae.features.reducers import FEW_COLUMNS, Condenser, width_of
+from aug_mae.features.sources.degrees import averaging
 
 _WIDTH_OF_FEW, _WIDTH_OF_MANY, _FITTED_ROWS = 32, 16, 20_000
 

@@ -5,19 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from aug_mae.features import (
-    by_attribute,
-    by_relation,
-    fingerprints,
-    nearby,
-    outgoing,
-    sides,
-    spectral,
-)
+from aug_mae.features import by_relation, fingerprints, nearby, outgoing
 from aug_mae.features.anchors import Anchors, Placement
-from aug_mae.features.condensing import Condenser, width_of
-from aug_mae.features.degrees import degree_profile, neighbour_means
 from aug_mae.features.enrichment import Blocks, Enrichment, Inputs
+from aug_mae.features.reducers import Condenser, width_of
+from aug_mae.features.sources import edge_attributes, sides, spectral
+from aug_mae.features.sources.degrees import degree_profile, neighbour_means
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +110,7 @@ def _add_attributes(
         return
     edges = inputs.adjacency, inputs.edge_attr, inputs.is_directed
     if blocks.is_new and keys is not None and len(inputs.edge_attr):
-        rows, fitted = by_attribute.fit(*edges, keys, share, room)
+        rows, fitted = edge_attributes.fit(*edges, keys, share, room)
         blocks.rows += rows
         blocks.state = replace(blocks.state, attributes=fitted)
     elif blocks.state.attributes is not None:

@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import side_by_side
-from aug_mae.features.blocks import outgoing_means
-from aug_mae.features.condensing import Condenser
-from aug_mae.features.degrees import degree_profile, neighbour_means
+from aug_mae.features.columns.values import outgoing_means
+from aug_mae.features.reducers import Condenser
+from aug_mae.features.sources.degrees import degree_profile, neighbour_means
 
 # Each part's largest width, and its deviation where the features' is 1.
 _WIDTHS = {"degrees": 6, "features": 32, "edges": 16}

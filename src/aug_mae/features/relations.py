@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense
-from aug_mae.features.continuous import MOST_LEVELS
-from aug_mae.features.spectral import symmetric
+from aug_mae.features.sources.continuous import MOST_LEVELS
+from aug_mae.features.sources.spectral import symmetric
 
 MAX_RELATIONS, _LEAST_SHARE = 5, 0.01
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from aug_mae.errors import InputError
-from aug_mae.features.activity import Activity
-from aug_mae.features.blocks import ValueSchema, fit_edges, fit_kinds
-from aug_mae.features.columns import ColumnSchema
-from aug_mae.features.condensing import group_of
+from aug_mae.features.columns.scaling import Scaling
+from aug_mae.features.columns.table import ColumnSchema
+from aug_mae.features.columns.values import ValueSchema, fit_edges, fit_kinds
 from aug_mae.features.enrichment import Enrichment
-from aug_mae.features.identities import Identities
-from aug_mae.features.raw_graph import RawGraph
+from aug_mae.features.reducers import group_of
 from aug_mae.features.relations import Relations
-from aug_mae.features.scaling import Scaling
-from aug_mae.features.storing import from_plain, to_plain
+from aug_mae.features.sources.activity import Activity
+from aug_mae.features.sources.shared_nodes import Identities
+from aug_mae.ingest.raw_graph import RawGraph
+from aug_mae.storage.plain import from_plain, to_plain
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, sample_rows, side_by_side
-from aug_mae.features import coherence
-from aug_mae.features.condensing import Condenser, without_blanks
+from aug_mae.features import homophily
+from aug_mae.features.reducers import Condenser, without_blanks
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def weigh(
     """Words sample a topic that neighbours may share. Other columns are facts, not to blur."""
     condenser = Condenser.fit(features, FEATURE_WIDTH, FEATURE_EMPHASIS, has_gaps=True)
     rows = condenser(features)
-    found = Weighed(rows, condenser, coherence.likeness(rows, adjacency, condenser.blank))
+    found = Weighed(rows, condenser, homophily.likeness(rows, adjacency, condenser.blank))
     if condenser.directions is None:
         return replace(found, own_weight=FEW_WEIGHT)
     if condenser.keeps_length or has_facts:
@@ -60,7 +60,7 @@ def weigh_apart(
     for name, columns in groups.items():
         part = Condenser.fit(features, FEATURE_WIDTH, FEATURE_EMPHASIS, columns, has_gaps=True)
         block = part(features)
-        likeness.append(coherence.likeness(block, adjacency, part.blank))
+        likeness.append(homophily.likeness(block, adjacency, part.blank))
         if name != "columns" and _are_noise(features, part, likeness[-1]):
             log.info("The features from the %s look like noise, so count less.", name)
             part = part.times(NOISE_WEIGHT)
@@ -83,6 +83,6 @@ def _are_noise(features: Matrix, condenser: Condenser, likeness: float) -> bool:
         or len(condenser.rarity) <= FEATURE_WIDTH
     ):
         return False
-    rows = features[sample_rows(features.shape[0], coherence.COMPARED_ROWS)]
+    rows = features[sample_rows(features.shape[0], homophily.COMPARED_ROWS)]
     rows = without_blanks(condenser.weighted(rows))
-    return rows.shape[0] >= coherence.FEWEST_ROWS and coherence.are_unrelated(rows)
+    return rows.shape[0] >= homophily.FEWEST_ROWS and homophily.are_unrelated(rows)

@@ -10,8 +10,8 @@ from aug_mae.arrays import sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.graph import Graph
 from aug_mae.inference.embedding import embeddings
-from aug_mae.io.snapshot import Snapshot
 from aug_mae.methods import AugMAE, Method
+from aug_mae.storage.snapshot import Snapshot
 
 MAX_ROWS, MAX_MAP_ROWS, MAX_MAP_WIDTH = 3000, 50_000, 512
 

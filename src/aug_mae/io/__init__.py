@@ -1,1 +1,1 @@
-"""Reading users' files into tables, and writing results. Nothing here imports torch."""
+"""From bytes to tables. Nothing here imports torch."""

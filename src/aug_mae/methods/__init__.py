@@ -2,21 +2,21 @@
 
 from aug_mae.methods.aug_mae import AugMAE
 from aug_mae.methods.base import Method
-from aug_mae.methods.bgrl import BGRL
-from aug_mae.methods.cca_ssg import CCASSG
-from aug_mae.methods.dgi import DGI
+from aug_mae.methods.baselines.bgrl import BGRL
+from aug_mae.methods.baselines.cca_ssg import CCASSG
+from aug_mae.methods.baselines.dgi import DGI
+from aug_mae.methods.baselines.gcc import GCC
+from aug_mae.methods.baselines.grace import GRACE
+from aug_mae.methods.baselines.graph2vec import Graph2vec
+from aug_mae.methods.baselines.graphcl import GraphCL
+from aug_mae.methods.baselines.graphmae import GraphMAE
+from aug_mae.methods.baselines.infogcl import InfoGCL
+from aug_mae.methods.baselines.infograph import InfoGraph
+from aug_mae.methods.baselines.joao import JOAO
+from aug_mae.methods.baselines.maskgae import MaskGAE
+from aug_mae.methods.baselines.mvgrl import MVGRL
+from aug_mae.methods.baselines.seegera import SeeGera
 from aug_mae.methods.fine_tune import FineTune
-from aug_mae.methods.gcc import GCC
-from aug_mae.methods.grace import GRACE
-from aug_mae.methods.graph2vec import Graph2vec
-from aug_mae.methods.graphcl import GraphCL
-from aug_mae.methods.graphmae import GraphMAE
-from aug_mae.methods.infogcl import InfoGCL
-from aug_mae.methods.infograph import InfoGraph
-from aug_mae.methods.joao import JOAO
-from aug_mae.methods.maskgae import MaskGAE
-from aug_mae.methods.mvgrl import MVGRL
-from aug_mae.methods.seegera import SeeGera
 
 __all__ = [
     "BGRL",

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from aug_mae import checkpoint
+from aug_mae.storage import checkpoint
 
 
 @dataclass

@@ -15,7 +15,7 @@ from lightning.pytorch.utilities.parsing import collect_init_args
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from aug_mae import __version__, checkpoint, compat
+from aug_mae import __version__, compat
 from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
@@ -38,6 +38,7 @@ from aug_mae.ops.lookalikes import lookalike_means, require_few_nodes
 from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, smooth
 from aug_mae.ops.rows import Features
 from aug_mae.seeding import seeded
+from aug_mae.storage import checkpoint
 
 log = logging.getLogger(__name__)
 

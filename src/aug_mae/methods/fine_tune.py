@@ -12,12 +12,12 @@ from torch_geometric.data import Data
 from torchmetrics import MeanAbsoluteError, MetricCollection, R2Score
 from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC, MultilabelF1Score
 
-from aug_mae import checkpoint
 from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.methods.base import Method, restore_method
 from aug_mae.methods.learner import Learner
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.dense import BatchNorm
+from aug_mae.storage import checkpoint
 
 Task = Literal["multiclass", "multilabel", "regression"]
 

@@ -13,12 +13,13 @@ from torch.optim import Adam, Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from torch_geometric.data import Data
 
-from aug_mae import checkpoint, compat
+from aug_mae import compat
 from aug_mae.errors import AugMAEError
 from aug_mae.methods.schedule import CosineByEpoch, planned_epochs
 from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_settings
 from aug_mae.ops.dense import encourage_heap_reuse
 from aug_mae.seeding import RandomState, seeded
+from aug_mae.storage import checkpoint
 
 log = logging.getLogger(__name__)
 

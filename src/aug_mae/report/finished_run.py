@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from aug_mae.evaluation import geometry
-from aug_mae.io.run_folder import RunFolder, read_metrics
 from aug_mae.recipes import flatten
 from aug_mae.report.projection import to_plane
+from aug_mae.storage.run_folder import RunFolder, read_metrics
 
 
 class FinishedRun:

@@ -10,10 +10,10 @@ from typing import Any
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
-from aug_mae.atomic import write_text
 from aug_mae.errors import InputError, command_line, first_line
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.learner import STEP_PREFIX
+from aug_mae.storage.atomic import write_text
+from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

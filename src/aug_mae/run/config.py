@@ -13,7 +13,6 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LRSchedulerTypeTuple, instantiate_class
 from torch.optim import Optimizer
 
-from aug_mae import migrations
 from aug_mae.callbacks.alpha import AlphaSchedule
 from aug_mae.callbacks.checkpointing import RunCheckpoint
 from aug_mae.callbacks.geometry import GeometryMonitor
@@ -22,10 +21,11 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
 from aug_mae.data.modules import GraphDataModule, NodeDataModule
 from aug_mae.errors import InputError, require_range
-from aug_mae.io.guard import Inputs, files_by_option
 from aug_mae.methods import FineTune, Method
 from aug_mae.report.wandb_run import WandbRun
 from aug_mae.run.hints import option_hint
+from aug_mae.storage import migrations
+from aug_mae.storage.guard import Inputs, files_by_option
 
 # Sections of their own, since a later --config would replace trainer.callbacks as a whole.
 CALLBACKS = {

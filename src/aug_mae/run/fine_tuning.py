@@ -11,11 +11,9 @@ from jsonargparse import Namespace
 
 from aug_mae.answers.tables import prediction_table
 from aug_mae.callbacks.best import KeepBest
-from aug_mae.checkpoint import KEY, write_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.graph import Graph
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import FineTune, Method
 from aug_mae.methods.base import load_weights, model_checkpoint
 from aug_mae.methods.trainers import adapt_trainer
@@ -32,6 +30,8 @@ from aug_mae.run.training import (
 )
 from aug_mae.seeding import seeded
 from aug_mae.splits import TEST, TRAIN, VAL
+from aug_mae.storage.checkpoint import KEY, write_checkpoint
+from aug_mae.storage.run_folder import RunFolder
 from aug_mae.summary import with_source
 
 FINE_TUNING_EPOCHS = 100

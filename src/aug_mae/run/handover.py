@@ -11,14 +11,14 @@ import psutil
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from aug_mae.atomic import atomic_write
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
 from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph
-from aug_mae.io.locks import holding, lock_at
 from aug_mae.memory import require_scratch_space
 from aug_mae.run import launchers
+from aug_mae.storage.atomic import atomic_write
+from aug_mae.storage.locks import holding, lock_at
 
 _START_SECONDS = 30  # How much later than the others the first process may come to read.
 

@@ -9,9 +9,9 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from aug_mae.atomic import WriteError, write_text
-from aug_mae.io.run_folder import read_metrics
 from aug_mae.methods.learner import STEP_PREFIX
+from aug_mae.storage.atomic import WriteError, write_text
+from aug_mae.storage.run_folder import read_metrics
 
 
 class MetricsFile(Logger):

@@ -11,16 +11,16 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
 from aug_mae import compat
-from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.inference.embedding import on_rank_zero
 from aug_mae.inference.snapshot import take_snapshot
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
 from aug_mae.recipes import data_name, flatten
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import input_files, plain
 from aug_mae.run.metrics_file import MetricsFile
+from aug_mae.storage.checkpoint import KEY, read_checkpoint
+from aug_mae.storage.run_folder import RunFolder
 
 
 class RunRecorder(Callback):

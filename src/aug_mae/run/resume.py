@@ -10,15 +10,16 @@ from typing import Any
 
 from jsonargparse import Namespace
 
-from aug_mae import checkpoint, methods
-from aug_mae.checkpoint import KEY
+from aug_mae import methods
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
-from aug_mae.io.guard import Inputs, files_by_option
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods.base import is_ours
 from aug_mae.recipes import flatten
 from aug_mae.run.config import PATH_OPTIONS, input_files
+from aug_mae.storage import checkpoint
+from aug_mae.storage.checkpoint import KEY
+from aug_mae.storage.guard import Inputs, files_by_option
+from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

@@ -22,11 +22,9 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException, SI
 
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.callbacks.progress import RunProgress
-from aug_mae.checkpoint import KEY, read_checkpoint
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError, Signalled, first_line, is_out_of_memory, require_count
 from aug_mae.inference.embedding import embed_together, embeddings, warn_if_collapsed
-from aug_mae.io.run_folder import RunFolder
 from aug_mae.methods import Method
 from aug_mae.methods.learner import Learner
 from aug_mae.methods.trainers import adapt_trainer, unsupported_strategy
@@ -36,6 +34,8 @@ from aug_mae.run.config import build, parser_of
 from aug_mae.run.handover import Handover
 from aug_mae.run.recorder import RunRecorder
 from aug_mae.seeding import RandomState
+from aug_mae.storage.checkpoint import KEY, read_checkpoint
+from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 

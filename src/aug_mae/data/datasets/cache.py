@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from aug_mae.atomic import WriteError, atomic_write
 from aug_mae.data.datasets.raw import RawFiles, user_cache
 from aug_mae.errors import DAMAGE
 from aug_mae.graph import Graph
+from aug_mae.storage.atomic import WriteError, atomic_write
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ import platformdirs
 import requests
 from tqdm import tqdm
 
-from aug_mae.atomic import WriteError, atomic_write, require_writable
 from aug_mae.errors import DAMAGE, AugMAEError, InputError, first_line
+from aug_mae.storage.atomic import WriteError, atomic_write, require_writable
 
 TIMEOUT_SECONDS = 30
 

@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError
-from aug_mae.features.scaling import Scaling
+from aug_mae.features.columns.scaling import Scaling
 from aug_mae.graph import Graph, to_tensor
 
 

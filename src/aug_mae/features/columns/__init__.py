@@ -1,0 +1,1 @@
+"""Encoding a table's columns: numbers, categories, text, tags and dates."""

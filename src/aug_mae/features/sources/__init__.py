@@ -1,0 +1,1 @@
+"""The matrices that the default's input blocks are made from."""

@@ -1,0 +1,31 @@
+"""The sides of a graph whose edges run between groups, as between buyers and sellers."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from aug_mae.features.sources.spectral import symmetric
+
+_WIDTH, _STEPS, _MOMENTUM = 8, 30, 0.8
+_CLEAR, _BY_CHANCE = 1.6, 24  # Fitted to lie just above what random graphs of any size give.
+
+
+def opposed(adjacency: sp.csr_array, keys: np.ndarray) -> np.ndarray:
+    """Rows of unit length, each turned away from its neighbours': a relaxed maximum cut.
+
+    They start from the bits of the nodes' keys, so in the same place once the graph has grown.
+    """
+    matrix = symmetric(adjacency).astype(np.float32)
+    rows = (keys[:, None] >> 7 * np.arange(_WIDTH) & 127).astype(np.float32) - 63.5
+    rows = previous = normalize(rows * (matrix.sum(1) > 0)[:, None])
+    for _ in range(_STEPS):
+        step = _MOMENTUM * (rows - previous) - normalize(matrix @ rows)
+        rows, previous = normalize(rows + step), rows
+    return rows
+
+
+def are_clear(rows: np.ndarray) -> bool:
+    """With sides to settle on, the rows gather in few directions. Else they fill all alike."""
+    shares = np.linalg.eigvalsh(rows.T @ rows)
+    linked = max(shares.sum(), 1)
+    return bool(shares[-1] > (_CLEAR + _BY_CHANCE / linked**0.5) * shares.mean())

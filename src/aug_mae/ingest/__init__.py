@@ -1,0 +1,1 @@
+"""From tables and Python objects to a `RawGraph`: ends, ids, kinds and labels."""

@@ -1,0 +1,1 @@
+"""The comparison methods, each with only its heads and its loss."""

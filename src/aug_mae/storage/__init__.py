@@ -1,0 +1,1 @@
+"""What goes to disk: checkpoints, their migrations, run folders and results."""
