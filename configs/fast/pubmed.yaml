@@ -1,4 +1,4 @@
-# AUG-MAE on PubMed in a small share of the published recipe's time. The settings are tuned/pubmed's.
+# AUG-MAE on PubMed in a small share of the published recipe's time, chosen without the test split.
 model:
   class_path: aug_mae.AugMAE
   init_args:

@@ -3,9 +3,9 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -26,28 +26,37 @@ from aug_mae.errors import InputError, require_choice, require_count, require_op
 from aug_mae.features.encoding import encode
 from aug_mae.features.schema import Schema
 from aug_mae.inference import pairs
-from aug_mae.inference.anomalies import oddness
+from aug_mae.inference.anomalies import anomaly_scores
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
 from aug_mae.ingest.objects import from_object, require_roles_in_use
 from aug_mae.ingest.raw_graph import RawGraph
-from aug_mae.ingest.roles import ColumnName, Roles
+from aug_mae.ingest.roles import Roles
 from aug_mae.ingest.twins import twins_in_matrix, twins_of_y
 from aug_mae.io.frames import is_frame
-from aug_mae.io.reading import Decimal, Reading, Shape
+from aug_mae.io.reading import Reading
 from aug_mae.io.table import listed
 from aug_mae.methods import AugMAE
-from aug_mae.methods.base import model_checkpoint, restore_method
+from aug_mae.methods.restoring import model_checkpoint, restore_method
+from aug_mae.options import (
+    CellOptions,
+    ColumnOptions,
+    EncodingOptions,
+    documents,
+    names_of,
+    values_in,
+)
 from aug_mae.run.config import configure
 from aug_mae.run.resume import require_stored_width, stored_options
 from aug_mae.run.training import train
 from aug_mae.storage.checkpoint import KEY, read_checkpoint, write_checkpoint
+from aug_mae.storage.plain import require_fields
 
 log = logging.getLogger(__name__)
 
-_LISTS = ("ignore", "edge_features", "text", "categories", "numbers")
 
-
-class GraphEmbedder(BaseEstimator):
+@documents(ColumnOptions, CellOptions, EncodingOptions)
+@dataclass(eq=False, repr=False)
+class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
     """Learns embeddings with AUG-MAE, by the recipe that `aug-mae embed` uses.
 
     A graph is a DataFrame of edges, a PyG `Data` or `HeteroData`, a networkx graph, or a SciPy
@@ -56,103 +65,47 @@ class GraphEmbedder(BaseEstimator):
     `features` argument: a matrix, a DataFrame of nodes, or a list of them with one for each kind.
     DataFrames are read as `aug-mae embed` reads files, and the options that name columns are its.
 
+    Attributes:
+        ids_: For each row of the fitted graph's embeddings, whose it is.
+        types_: Each such row's kind, or None if there is only one.
+        blocks_: The blocks of the model's input, each with its name, columns, weight and route.
+        model_: The trained `AugMAE`.
+        mode_: The mode in which it was trained.
+
     Args:
         dim: Width of the embeddings, if not the recipe's.
         epochs: Length of the training, if not the recipe's.
-        weight: Use edge weights: True, or the name of the edge attribute that holds them.
-        directed: Tell a node's incoming edges, along which messages pass, from its outgoing ones.
-        structure: Add features built from the edges, as it does by default.
-        ignore: Columns or node attributes to leave out, such as the labels.
         mode: "full", "sampled", "clusters", or "auto" for clusters only if the graph is large.
         model_options: Options of `AugMAE` that replace the recipe's.
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         random_state: Seed of the training, a NumPy generator to draw one from, or None.
         verbose: Say what was understood, and show progress.
         warm_start: A checkpoint to start from, with its model and its encoding of the features.
-        source: The edges' column of sources, if its name is not a usual one.
-        target: Their column of targets.
-        id: The nodes' column of ids, if that is neither the index nor named as usual.
-        graph_id: The column that divides the rows into graphs, each to get one embedding.
-        bipartite: Sources and targets are two kinds of node, each with ids of its own.
-        type: The nodes' column of kinds.
+        weight: Use edge weights: True, or the name of the edge attribute that holds them.
         edge_features: Columns or attributes of the edges, such as a relation or `edge_type`.
             A matrix's entries are its "weight".
-        text: Columns of the nodes to read as text, though they look like names.
-        same_nodes: In a collection, an id names the same node in every graph, so describe who is
-            in each and who is linked. In PyG's graphs and in matrices, a node's id is its place.
-        missing: The cells that mean "unknown", such as -999. With [], only blank ones do.
-        categories: Columns to read as categories, though they look like numbers or names.
-        numbers: Columns to read as numbers, just as they are written.
-        shape: What a DataFrame's rows are, where that cannot be told: "edges", the rows of a
-            "matrix", or in an "adjlist" each a node and its neighbours.
-        decimal: The decimal mark of numbers that are text, where that cannot be told.
-
-    Attributes:
-        ids_: For each row of the fitted graph's embeddings, whose it is.
-        types_: Each such row's kind, or None if there is only one.
-        model_: The trained `AugMAE`.
-        mode_: The mode in which it was trained.
     """
 
-    _fitted: MemoryDataModule | None = None
-    _links: LinkModel | None = None
+    dim: int | None = None
+    _: KW_ONLY
+    epochs: int | None = None
+    mode: Mode = "auto"
+    model_options: dict[str, Any] | None = None
+    device: str | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0
+    verbose: bool = False
+    warm_start: str | Path | None = None
+    weight: str | bool | None = None
 
-    def __init__(
-        self,
-        dim: int | None = None,
-        *,
-        epochs: int | None = None,
-        weight: str | bool | None = None,
-        directed: bool = False,
-        structure: bool | None = None,
-        ignore: Sequence[str] = (),
-        mode: Mode = "auto",
-        model_options: dict[str, Any] | None = None,
-        device: str | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
-        verbose: bool = False,
-        warm_start: str | Path | None = None,
-        source: ColumnName | None = None,
-        target: ColumnName | None = None,
-        id: ColumnName | None = None,
-        graph_id: ColumnName | None = None,
-        bipartite: bool | None = None,
-        type: ColumnName | None = None,
-        edge_features: Sequence[ColumnName] = (),
-        text: Sequence[ColumnName] = (),
-        same_nodes: bool = False,
-        missing: Sequence[str | float] | None = None,
-        categories: Sequence[ColumnName] = (),
-        numbers: Sequence[ColumnName] = (),
-        shape: Shape | None = None,
-        decimal: Decimal | None = None,
-    ) -> None:
-        self.dim = dim
-        self.epochs = epochs
-        self.weight = weight
-        self.directed = directed
-        self.structure = structure
-        self.ignore = ignore
-        self.mode = mode
-        self.model_options = model_options
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.source = source
-        self.target = target
-        self.id = id
-        self.graph_id = graph_id
-        self.bipartite = bipartite
-        self.type = type
-        self.edge_features = edge_features
-        self.text = text
-        self.same_nodes = same_nodes
-        self.missing = missing
-        self.categories = categories
-        self.numbers = numbers
-        self.shape = shape
-        self.decimal = decimal
+    _fitted: MemoryDataModule | None = field(default=None, init=False)
+    _links: LinkModel | None = field(default=None, init=False)
+
+    @property
+    def blocks_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        if self._schema.layout is None:
+            raise AttributeError("This model reads its columns as they are, so it has no blocks_.")
+        return self._schema.layout.table()
 
     def fit(self, graph: Any, y: Any = None, *, features: Any = None) -> Self:
         """Train on `graph`. `y` teaches nothing, and a column that equals it is left out."""
@@ -170,7 +123,7 @@ class GraphEmbedder(BaseEstimator):
         """For each row of `transform`, how badly the neighbours predict the features: 0 to 2."""
         data = self._encode(graph, features)
         data.choose_mode(self.model_, self.model_.device)
-        return oddness(self.model_, data).errors[data.graph.examples().order]
+        return anomaly_scores(self.model_, data).errors[data.graph.examples().order]
 
     def similar(
         self, ids: Any = None, top: int = 10, *, graph: Any = None, features: Any = None
@@ -217,7 +170,7 @@ class GraphEmbedder(BaseEstimator):
         options = self.get_params(deep=False) | {"random_state": self._seed}
         roles = {name: getattr(self._roles(), name) for name in REMEMBERED_ROLES}
         roles["weight"] = None if self.weight is True else roles["weight"]
-        data = {"seed": self._seed, "mode": self.mode_, "roles": _plain(roles)}
+        data = {"seed": self._seed, "mode": self.mode_, "roles": _plain(roles), "had_nodes": True}
         data |= {"schema": self._schema.state(), "reading": asdict(self._reading)}
         saved = model_checkpoint(self.model_, data)
         if self.model_options:  # As the model keeps them, with a name in place of a module.
@@ -237,20 +190,21 @@ class GraphEmbedder(BaseEstimator):
         if not isinstance(model := restore_method(saved, **modules), AugMAE):
             name = model.__class__.__name__
             raise InputError(f"{path} holds {name}. Use it with aug-mae embed --checkpoint.")
-        roles = {k: v for k, v in data.get("roles", {}).items() if k != "task" and v is not None}
-        params = saved[KEY].get("estimator") or {
+        roles = {k: v for k, v in data["roles"].items() if k != "task" and v is not None}
+        params: dict[str, Any] = {
             "dim": model.out_features,
             "directed": schema.directed,
-            "same_nodes": schema.identities is not None,
+            "same_nodes": schema.shared_nodes is not None,
             "weight": schema.weight_unit is not None or None,
             "random_state": data["seed"],
             "bipartite": schema.is_bipartite or None,
-            **(roles if "had_nodes" in data else {}),  # Format 1 never gave its columns' names.
         }
+        params |= roles | saved[KEY].get("estimator", {})  # A run's checkpoint has none.
         if modules:
             params["model_options"] = (params.get("model_options") or {}) | modules
-        lists = {name: _as_tuple(params.get(name)) for name in _LISTS}
-        embedder = cls(**params | lists | {"device": device})
+        params |= values_in(params, ColumnOptions, EncodingOptions) | {"device": device}
+        require_fields(params, params.keys() & set(names_of(cls)), "estimator's options")
+        embedder = cls(**params)
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
         embedder._reading = _stored_reading(data)
@@ -274,14 +228,9 @@ class GraphEmbedder(BaseEstimator):
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             recipe |= start
             options = recipe.pop("data")["init_args"]
-            encoded, schema = encode(
-                raw,
-                schema,
-                directed=bool(self.directed),
-                structure=self.structure,
-                same_nodes=bool(self.same_nodes),
-                enrich=options.pop("enrich"),
-            )
+            encoding = EncodingOptions(**values_in(vars(self), EncodingOptions))
+            encoding.directed, encoding.same_nodes = bool(self.directed), bool(self.same_nodes)
+            encoded, schema = encode(raw, schema, encoding, enrich=options.pop("enrich"))
             data = MemoryDataModule(encoded, schema, **options | {"mode": self.mode, "seed": seed})
             config = configure(recipe, self._settings(device, seed))
             if unknown := set(self.model_options or {}) - set(config.model.init_args.keys()):
@@ -318,8 +267,8 @@ class GraphEmbedder(BaseEstimator):
 
     def _told(self, stored: Reading) -> Reading:
         """A copy of `stored`, with this estimator's options."""
-        missing = stored.missing if self.missing is None else Reading.markers(self.missing)
-        options: Any = {"missing": missing, "shape": self.shape, "decimal": self.decimal}
+        options = values_in(vars(self), CellOptions)
+        options |= {"missing": stored.missing} if self.missing is None else {}
         return replace(copy.deepcopy(stored), **options)
 
     def _settings(self, device: torch.device, seed: int) -> dict[str, Any]:
@@ -336,20 +285,19 @@ class GraphEmbedder(BaseEstimator):
         }
 
     def _roles(self, schema: Schema | None = None) -> Roles:
-        named = ("source", "target", "id", "graph_id", "bipartite", "type")
-        roles = {name: getattr(self, name) for name in named}
-        roles |= {name: _as_tuple(getattr(self, name)) for name in _LISTS}
+        roles = values_in(vars(self), ColumnOptions)
+        roles["weight"] = None if self.weight is False else self.weight
         if schema is not None:
             roles |= {"has_model": True, "known_kinds": tuple(schema.kinds)}
             roles["bipartite"] = schema.is_bipartite if self.bipartite is None else self.bipartite
-        return Roles(weight=None if self.weight is False else self.weight, **roles)
+        return Roles(**roles)
 
     def _encode(self, graph: Any, features: Any) -> MemoryDataModule:
         check_is_fitted(self)
         schema, reading = self._schema, self._told(self._reading)
         with self._logging():
             raw = from_object(graph, features, self._roles(schema), reading, schema.directed)
-            encoded = encode(raw, schema, structure=self.structure)
+            encoded = encode(raw, schema, EncodingOptions(structure=self.structure))
             data = MemoryDataModule(*encoded, mode="auto", seed=self._seed)
         data.require_room_for(self.model_.out_features)
         return data
@@ -407,7 +355,7 @@ class GraphEmbedder(BaseEstimator):
 
 
 def _stored_reading(data: dict[str, Any]) -> Reading:
-    return Reading(missing=data.get("reading", {}).get("missing"), **Reading.learned_in(data))
+    return Reading(missing=data["reading"]["missing"], **Reading.learned_in(data))
 
 
 def _schema_of(saved: dict[str, Any], path: str | Path) -> Schema:
@@ -426,10 +374,6 @@ def _seed_from(state: Any) -> int:
         return int(check_random_state(state).randint(2**31))
     require_count("random_state", state, 0)
     return int(state)
-
-
-def _as_tuple(names: Any) -> tuple[Any, ...]:
-    return (names,) if isinstance(names, str | int) else tuple(() if names is None else names)
 
 
 def _plain(value: Any) -> Any:

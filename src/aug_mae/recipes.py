@@ -59,7 +59,8 @@ def as_option(path: Path) -> str:
     """What `--config` takes for it."""
     config = read(path)
     is_changed = migrations.upgrade_config(config, str(path))
-    return json.dumps(config) if is_changed or _is_composed(path) else str(path)
+    is_bundled = path.resolve().is_relative_to(ROOT.resolve())  # It may draw on other files.
+    return json.dumps(config) if is_changed or is_bundled else str(path)
 
 
 def _is_composed(path: Path) -> bool:
@@ -98,7 +99,8 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML{place}: {problem}.") from error
     if not isinstance(config, dict):
         raise InputError(f"{path} must hold sections such as model:, data: and trainer:.")
-    return config
+    is_alias = path.parent.resolve() == (ROOT / "tuned").resolve() and "same_as" in config
+    return read(ROOT / f"{config['same_as']}.yaml") if is_alias else config
 
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -10,7 +10,10 @@ from aug_mae.errors import InputError
 
 log = logging.getLogger(__name__)
 
-NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
+NO_SPLIT = -1
+TRAIN = 0
+VAL = 1
+TEST = 2
 PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 UNLABELLED = -1
 

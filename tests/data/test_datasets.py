@@ -235,8 +235,8 @@ def test_a_damaged_or_stale_cache_is_not_used():
 def test_tfidf_equals_its_formula(name):
     miniatures.write(ROOT, name)
     counts = as_dense(NodeDataModule(name).graph.features)
-    rarity = np.log((1 + len(counts)) / (1 + (counts > 0).sum(0)))
-    expected = F.normalize(torch.from_numpy(counts * rarity))
+    idf = np.log((1 + len(counts)) / (1 + (counts > 0).sum(0)))
+    expected = F.normalize(torch.from_numpy(counts * idf))
     found = NodeDataModule(name, tfidf=True).graph.features.toarray()
     np.testing.assert_allclose(found, expected, atol=1e-5)
 

@@ -18,7 +18,7 @@ from aug_mae.data.clusters import partition
 from aug_mae.data.sampler import NeighborSampler, SampledBatches
 from aug_mae.graph import Graph, build_adjacency
 from aug_mae.masking import Mask
-from aug_mae.methods import base
+from aug_mae.methods import by_layer
 from support import assert_identical, community_graph, fit, trainer
 
 
@@ -85,7 +85,7 @@ def test_losses_count_the_seeds_only():
 def test_a_large_graph_is_embedded_layer_by_layer(monkeypatch):
     data, model = community_graph().to_data(), AugMAE(16, hidden_dim=8)
     whole = model.embed(data)
-    monkeypatch.setattr(base, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(by_layer, "BLOCK_VALUES", 100)
     monkeypatch.setattr(model, "forward", None)
     torch.testing.assert_close(model.embed(data), whole)
 
@@ -167,7 +167,7 @@ def test_tables_on_disk_give_the_same_embeddings_and_leave_no_file(monkeypatch, 
         return embedder.fit_transform(graph.adjacency, features=graph.features)
 
     in_memory = embedded()
-    monkeypatch.setattr(base, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(by_layer, "BLOCK_VALUES", 100)
     monkeypatch.setattr(memory_module, "MAX_TABLE_BYTES", 100)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     np.testing.assert_allclose(embedded(), in_memory, atol=1e-4)

@@ -64,7 +64,9 @@ def test_they_change_neither_our_patterns_nor_the_discrete_references():
     )
     assert (with_them["wl2-discrete"] != alone["wl2"]).nnz == 0
     assert with_them["summaries"].shape == (GRAPHS, 4)
-    np.testing.assert_array_equal(*(data.schema.enrichment.known_patterns for data in both))
+    np.testing.assert_array_equal(
+        *(data.schema.layout.named("wl")[0].params["vocabulary"] for data in both)
+    )
     assert len({data.model_options["bypass_features"] for data in both}) == 1
 
 
@@ -120,4 +122,4 @@ def test_many_categories_that_recur_are_left_to_the_patterns():
     graphs = texts_on_paths(200, 0)[0]
     for graph in graphs:
         graph.x = torch.eye(100)[torch.randint(100, (graph.num_nodes,))]
-    assert GraphEmbedder(epochs=1).fit(graphs)._schema.enrichment.means is None
+    assert "mean_features" not in set(GraphEmbedder(epochs=1).fit(graphs).blocks_["name"])

@@ -19,7 +19,7 @@ from aug_mae import AugMAE, AugMAEError, FileDataModule, GraphEmbedder
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.references import node_references
 from aug_mae.features import homophily
-from aug_mae.features.reducers import Condenser
+from aug_mae.features.reducers import Reducer
 from aug_mae.features.sources import degrees, rings, spectral, wl_labels
 from aug_mae.graph import build_adjacency
 from aug_mae.masking import Mask
@@ -89,7 +89,7 @@ def test_the_quick_eigenvectors_span_the_exact_ones():
 @pytest.mark.parametrize("nodes", [300, 3000])
 def test_nodes_with_no_edge_have_no_position_even_where_edges_are_few(nodes):
     graph = nx.gnm_random_graph(nodes, nodes // 10, seed=0)
-    found = spectral.positions(nx.to_scipy_sparse_array(graph), 32)
+    found = spectral.embedding(nx.to_scipy_sparse_array(graph), 32)
     assert not found[list(nx.isolates(graph))].any()
     assert found[list(max(nx.connected_components(graph), key=len))].any(1).all()
 
@@ -97,7 +97,7 @@ def test_nodes_with_no_edge_have_no_position_even_where_edges_are_few(nodes):
 def test_positions_do_not_depend_on_the_basis_that_a_solver_gives_to_like_pieces(monkeypatch):
     pieces = [nx.complete_graph(6), *[nx.path_graph(3)] * 30]
     adjacency = nx.to_scipy_sparse_array(nx.disjoint_union_all(pieces))
-    first, eigh = spectral.positions(adjacency, 16), np.linalg.eigh
+    first, eigh = spectral.embedding(adjacency, 16), np.linalg.eigh
 
     def another_machine(matrix):
         order = np.random.default_rng(0).permutation(len(matrix))
@@ -105,7 +105,7 @@ def test_positions_do_not_depend_on_the_basis_that_a_solver_gives_to_like_pieces
         return values, vectors[order.argsort()]
 
     monkeypatch.setattr(np.linalg, "eigh", another_machine)
-    second = spectral.positions(adjacency, 16)
+    second = spectral.embedding(adjacency, 16)
     np.testing.assert_allclose(second @ second.T, first @ first.T, atol=1e-4)
     assert len(np.unique(first.round(3) + 0, axis=0)) == len(pieces)
 
@@ -116,7 +116,7 @@ def test_patterns_tell_nodes_apart_as_networkx_s_hashes_do(seed):
     kinds = np.random.default_rng(seed).integers(2, size=40)
     nx.set_node_attributes(graph, dict(enumerate(kinds)), "kind")
     theirs = nx.weisfeiler_lehman_subgraph_hashes(graph, node_attr="kind", iterations=2)
-    ours = wl_labels.node_patterns(np.eye(2)[kinds], nx.to_scipy_sparse_array(graph), 2)[2]
+    ours = wl_labels.refine(np.eye(2)[kinds], nx.to_scipy_sparse_array(graph), 2)[2]
     assert (
         pd.factorize(ours)[0].tolist()
         == pd.factorize(np.array([theirs[n][1] for n in graph]))[0].tolist()
@@ -165,7 +165,7 @@ def test_profile_moments_are_those_of_pandas():
 
 def test_rows_share_a_rounded_pattern_just_if_they_round_alike():
     values = 3 * np.random.default_rng(0).random((200, 3))
-    found, are_alike = wl_labels.rounded_patterns(values), values.round()[:, None] == values.round()
+    found, are_alike = wl_labels.hash_rounded(values), values.round()[:, None] == values.round()
     np.testing.assert_array_equal(found[:, None] == found, are_alike.all(2))
 
 
@@ -249,12 +249,12 @@ def test_columns_are_unrelated_by_the_formula_over_their_covariances(form, seed,
     first, second = (np.cov(words[half::2].toarray().T, bias=True) for half in (0, 1))
     excess = (first * second).sum() / (first.diagonal() @ second.diagonal()) - 1
     for factor, expected in [(0.999, False), (1.001, True)]:
-        monkeypatch.setattr(homophily, "_LEAST_CORRELATION", factor * excess)
-        assert homophily.are_unrelated(form(words)) == expected
+        monkeypatch.setattr(homophily.defaults, "MIN_WORD_CORRELATION", factor * excess)
+        assert homophily.are_uncorrelated(form(words)) == expected
 
 
 def test_a_column_for_each_node_is_unrelated_to_the_others():
-    assert homophily.are_unrelated(sp.eye_array(50, format="csr"))
+    assert homophily.are_uncorrelated(sp.eye_array(50, format="csr"))
 
 
 def test_words_of_noise_do_not_choose_a_node_s_look_alikes(tmp_path):
@@ -336,7 +336,7 @@ def test_a_wide_table_keeps_the_size_of_its_numbers(numbers, categories, tmp_pat
 
 def test_longer_texts_of_the_same_words_are_condensed_alike():
     counts = sp.csr_array(np.random.default_rng(0).poisson(0.2, (300, 100)).astype(np.float32))
-    condenser = Condenser.fit(counts, 16)
+    condenser = Reducer.fit(counts, 16)
     np.testing.assert_allclose(condenser(3 * counts), condenser(counts), atol=1e-5)
 
 

@@ -59,7 +59,7 @@ def test_the_positions_span_the_singular_vectors_of_the_values(seed):
     vectors, lengths, _ = np.linalg.svd(both / np.sqrt(np.outer(totals, totals)))
     expected = vectors[:, :16] * np.sqrt(lengths[:16] - 0.98 * lengths[15])
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    found = edge_attributes.positions(adjacency, matrix.data)
+    found = edge_attributes.embedding(adjacency, matrix.data, 16)
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-2)
 
 
@@ -74,9 +74,9 @@ def test_values_place_the_nodes_of_a_grown_graph_whether_high_means_near_or_far(
     assert probe.score(after.loc[range(540, NODES)], GROUP[540:]) > 0.9
 
 
-def test_values_that_are_noise_take_no_room():
-    widths = [embedder().fit(feelings(sign)).model_.in_features for sign in (0, 1)]
-    assert widths[1] - widths[0] == edge_attributes.WIDTH
+def test_values_that_are_noise_get_no_block():
+    names = [set(embedder().fit(feelings(sign)).blocks_["name"]) for sign in (0, 1)]
+    assert names[1] - names[0] == {"edge_spectral"}
 
 
 @pytest.mark.parametrize("edges", [feelings(1), facts()], ids=["values", "categories"])

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 
 from aug_mae import FileDataModule, GraphEmbedder
 from aug_mae.evaluation.references import node_references
-from aug_mae.features.reducers import Condenser
+from aug_mae.features.reducers import Reducer
 from support import community_edges
 from support.words import random_words
 
@@ -55,9 +55,8 @@ def loaded(nodes, **options):
 
 def variances(data):
     """Of the model's inputs from each group."""
-    x, ends = data.graph.features, np.cumsum([len(p.center) for p in data.schema.enrichment.given])
-    blocks = np.hsplit(x, ends)[:-1]
-    return {name: b.var(0).sum() for name, b in zip(data.schema.groups, blocks, strict=True)}
+    x, blocks = data.graph.features, data.schema.layout.table().set_index("name")["columns"]
+    return {name: x[:, blocks[f"features:{name}"]].var(0).sum() for name in data.schema.groups}
 
 
 def test_a_matrix_a_text_tags_and_the_other_columns_weigh_alike():
@@ -109,10 +108,10 @@ def test_a_flag_makes_neighbours_alike_only_if_they_share_it(others):
 def test_empty_rows_do_not_shape_the_others_and_stay_apart_from_them(kinds):
     filled = np.tile(np.random.default_rng(0).poisson(1.0, (kinds, 100)), (30 // kinds, 1))
     rows = np.vstack([filled, 0 * filled]).astype(np.float32)
-    found = Condenser.fit(rows, 16, has_gaps=True)(rows)
+    found = Reducer.fit(rows, 16, skips_zero_rows=True)(rows)
     assert np.linalg.norm(found[0] - found[-1]) > 0.5
     if kinds > 1:
-        np.testing.assert_allclose(found[:30], Condenser.fit(rows[:30], 16)(rows[:30]), atol=1e-5)
+        np.testing.assert_allclose(found[:30], Reducer.fit(rows[:30], 16)(rows[:30]), atol=1e-5)
 
 
 def test_the_references_try_each_group_alone():

@@ -9,14 +9,15 @@ from sklearn.model_selection import cross_val_score
 
 from aug_mae import GraphEmbedder
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import nearby
 from aug_mae.features.encoding import encode
-from aug_mae.features.reducers import width_of
-from aug_mae.features.sources import degrees, sides
+from aug_mae.features.fitting import fit_default
+from aug_mae.features.inputs import Inputs
+from aug_mae.features.sources import sides
 from aug_mae.graph import build_adjacency
 from aug_mae.ingest.objects import from_object
 from aug_mae.ingest.roles import Roles
 from aug_mae.io.reading import Reading
+from aug_mae.options import EncodingOptions
 
 NODES, ENDS = 900, ["source", "target"]
 IDS = pd.DataFrame({"id": range(NODES)})
@@ -50,7 +51,8 @@ def mean_around(edges, values):
 def test_the_means_are_those_of_a_groupby(seed):
     edges, x = random_edges(seed), np.random.default_rng(seed).normal(size=(NODES, 3)).astype("f4")
     adjacency = adjacency_of(edges)
-    found = degrees.neighbour_means(adjacency, nearby.fit(adjacency, x, np.ones(3, bool))(x))
+    layout, found = fit_default(Inputs(x, adjacency, keys=KEYS))
+    found = found[:, layout.table().set_index("name")["columns"]["neighbour_means"]]
     for column, values in enumerate(x.T):
         expected = mean_around(edges, pd.Series(values, name="age"))
         assert np.corrcoef(found[:, column], expected)[0, 1] > 0.99999
@@ -79,7 +81,8 @@ def test_a_table_s_own_columns_get_means_and_words_and_principal_components_none
     widths = []
     for table in tables:
         raw = from_object(random_edges(), table.rename(columns=str), Roles(), Reading())
-        widths.append(width_of(encode(raw, None, enrich=True)[1].enrichment.nearby))
+        layout = encode(raw, None, enrich=True)[1].layout
+        widths.append(sum(block.width for block in layout.named("neighbour_means")))
     assert widths == [0, 0, 2]
 
 
@@ -87,9 +90,9 @@ def test_a_table_s_own_columns_get_means_and_words_and_principal_components_none
 def test_sides_are_clear_only_where_edges_run_between_groups(seed):
     group = np.arange(NODES) % 4
     for sending, is_clear in ((group ^ 1, True), (group, False)):
-        rows = sides.opposed(adjacency_of(edges_from(sending, group, seed)), KEYS)
+        rows = sides.relaxed_max_cut(adjacency_of(edges_from(sending, group, seed)), KEYS)
         assert sides.are_clear(rows) == is_clear
-    assert not sides.are_clear(sides.opposed(adjacency_of(random_edges(seed)), KEYS))
+    assert not sides.are_clear(sides.relaxed_max_cut(adjacency_of(random_edges(seed)), KEYS))
 
 
 def planted(directed):
@@ -144,7 +147,7 @@ def with_amounts(spread):
     [
         (3, {}, True),
         (0.5, {}, False),
-        (3, {"structure": False}, False),
+        (3, {"options": EncodingOptions(structure=False)}, False),
         (3, {"enrich": False}, False),
     ],
 )

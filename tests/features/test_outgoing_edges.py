@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from aug_mae import GraphEmbedder
 from aug_mae.evaluation.references import node_references
-from aug_mae.features import outgoing
+from aug_mae.features.fitting import fit_default
+from aug_mae.features.inputs import Inputs
 from aug_mae.graph import build_adjacency
 
 NODES, ENDS = 400, ["source", "target"]
@@ -36,9 +37,11 @@ def test_the_description_is_that_of_a_groupby(seed):
     edges, nodes, expected = payments(seed)
     adjacency = build_adjacency(*edges[ENDS].to_numpy().T, NODES, undirected=False)
     x, amounts = nodes.to_numpy("f4"), edges[["amount"]].to_numpy("f4")
-    found, _ = outgoing.describe(adjacency, x, amounts, {})
+    layout, found = fit_default(Inputs(x, adjacency, True, np.arange(NODES), edge_attr=amounts))
+    blocks = layout.table().set_index("name")["columns"]
     has_edges = expected["degree"] > 0
-    for column, name in ((0, "degree"), (6, "age"), (7, "amount")):
+    for block, name in (("degrees", "degree"), ("features", "age"), ("edges", "amount")):
+        column = blocks[f"outgoing:{block}"].start
         assert np.corrcoef(found[has_edges, column], expected[name][has_edges])[0, 1] > 0.99999
 
 

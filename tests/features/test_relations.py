@@ -21,6 +21,7 @@ from aug_mae.graph import build_adjacency
 from aug_mae.ingest.objects import from_object
 from aug_mae.ingest.roles import Roles
 from aug_mae.io.reading import Reading
+from aug_mae.options import EncodingOptions
 
 NODES, ENDS = 300, ["source", "target"]
 
@@ -42,7 +43,7 @@ def relations_of(graph, directed=False, weight=None, columns=("tie",), **options
     nodes = node_table(age=np.arange(NODES) % 17) if is_frame else None
     raw = from_object(graph, nodes, roles, Reading())
     labelled = type(raw)(**vars(raw) | {"labels": np.arange(raw.num_nodes) % 2})
-    encoded, _ = encode(labelled, None, directed=directed, **{"enrich": True} | options)
+    encoded, _ = encode(labelled, None, EncodingOptions(directed=directed, **options), enrich=True)
     place = np.argsort(raw.ids.astype(int)) if is_frame else np.arange(raw.num_nodes)
     return [own[place][:, place].toarray() for own in encoded.get("given_relations", [])]
 
@@ -182,7 +183,7 @@ def test_a_stored_model_embeds_a_graph_that(change):
 
 def test_positions_that_no_anchor_has_stay_as_they_are():
     adjacency = build_adjacency(*random_edges([1])[ENDS].to_numpy().T, NODES, undirected=True)
-    found, keys = spectral.positions(adjacency, 24), np.arange(NODES)
+    found, keys = spectral.embedding(adjacency, 24), np.arange(NODES)
     np.testing.assert_allclose(Anchors(keys[:5], found[:5]).aligned(found, keys), found, atol=1e-4)
 
 

@@ -41,7 +41,7 @@ def test_the_tables_are_those_of_a_pivot(seed, is_directed):
     adjacency = build_adjacency(*ends, 100, rng.random(200), undirected=not is_directed)
     x, entries = rng.normal(size=(100, 1)), adjacency.tocoo()
     graphs = shared_nodes.NamedGraphs(ids, np.arange(0, 101, 5), adjacency, is_directed, x)
-    tables = shared_nodes.describe(graphs, None)[2]
+    tables = shared_nodes.SharedNodes.fit(graphs).tables(graphs)
 
     def assert_pivots(table, rows, columns, values):
         pivot = pd.crosstab(rows, columns, values, aggfunc="sum").reindex(range(20))

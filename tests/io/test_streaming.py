@@ -64,7 +64,7 @@ def test_streamed_edges_take_none_of_arrow_s_memory(stream):
     edges("padded text", rows=5000).to_parquet("edges.parquet")
     stream()
     before = pa.total_allocated_bytes()
-    table = parquet.read_parquet(Path("edges.parquet"), "edges", is_edges=True)
+    table = parquet.read_file(Path("edges.parquet"), "edges", is_edges=True)
     assert len(table) == 5000
     assert pa.total_allocated_bytes() - before < 1000
 

@@ -154,7 +154,9 @@ def test_a_collection_skips_unread_rows_and_keeps_its_loss(options, has_edge_val
         return model.autoencoder_terms(graph)["train/loss"]
 
     ours = loss()
-    model.__class__ = type("ReadsEveryRow", (AugMAE,), {"__module__": __name__})
+    model.__class__ = type(
+        "ReadsEveryRow", (AugMAE,), {"errors": lambda *args: AugMAE.errors(*args)}
+    )
     assert_same_with_gradients(ours, loss(), list(model.parameters()))
     assert heights == [pytest.approx(12, abs=8) if 0 < mask_rate < 1 else 48, 48]
 

@@ -12,8 +12,8 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from aug_mae import AugMAEError, methods
-from aug_mae.methods.base import restore_method
 from aug_mae.methods.baselines import gcc, joao, seegera, views
+from aug_mae.methods.restoring import restore_method
 from aug_mae.storage.checkpoint import read_checkpoint
 from support import assert_identical, community_graph, fit, trainer
 from support.baselines import GRAPH_METHODS, NODE_METHODS, loss_of, model_and_batch

@@ -14,7 +14,7 @@ from torch_geometric.nn import GraphSAGE
 from aug_mae import AugMAE, GraphEmbedder, LinearProbe
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.masking import Mask
-from aug_mae.methods import base
+from aug_mae.methods import by_layer
 from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.ops.sparse import Pattern, SparseMatrix
 from aug_mae.seeding import seeded
@@ -116,7 +116,7 @@ def test_an_embedder_gives_the_same_on_the_cpu_in_one_pass_or_in_blocks(monkeypa
     embedder.save("model.ckpt")
     on_cpu = GraphEmbedder.load("model.ckpt", device="cpu")
     np.testing.assert_allclose(on_cpu.transform(pyg_graph()), z, atol=1e-4)
-    monkeypatch.setattr(base, "BLOCK_VALUES", 0)
+    monkeypatch.setattr(by_layer, "BLOCK_VALUES", 0)
     np.testing.assert_allclose(embedder.transform(pyg_graph()), z, atol=1e-4)
 
 

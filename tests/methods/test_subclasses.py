@@ -77,8 +77,38 @@ def test_a_subclass_goes_through_the_commands(cli, cls):
     assert type(FineTune.load("tuned/checkpoints/last.ckpt", **again).backbone) is cls
 
 
-def test_a_subclass_that_changes_a_width_has_the_shapes_that_format_1_stored():
-    assert DoublesTheWidth(16).bridge.weight.shape == (8, 4)
+def shapes(model):
+    return {name: value.shape for name, value in model.state_dict().items()}
+
+
+def test_a_subclass_that_changes_a_width_gets_it_everywhere():
+    assert shapes(DoublesTheWidth(16)) == shapes(AugMAE(16, hidden_dim=8))
+
+
+def test_an_empty_subclass_trains_exactly_as_its_parent():
+    class Empty(AugMAE):
+        pass
+
+    options = {"encoder": "hops", "hidden_dim": 24, "embedding_dim": 4, "narrowing": "principal"}
+    models = []
+    for cls in (AugMAE, Empty):
+        torch.manual_seed(0)
+        models.append(train_and_save(cls(16, **options)))
+    assert models[1].principal is not None
+    assert_identical(*(model.state_dict() for model in models))
+
+
+def test_a_subclass_s_own_loss_reads_codes_of_the_embedding_s_width():
+    class Checks(AugMAE):
+        def reconstruction_loss(self, graph, mask, z):
+            widths.append(z.shape[1])
+            return super().reconstruction_loss(graph, mask, z)
+
+    widths = []
+    train_and_save(
+        Checks(16, encoder="hops", hidden_dim=24, embedding_dim=4, narrowing="principal")
+    )
+    assert set(widths) == {4}
 
 
 def test_an_argument_that_is_no_plain_value_is_asked_for_again():
@@ -117,7 +147,7 @@ def test_an_overridden_encode_also_counts_on_a_large_graph(monkeypatch):
             return super().encode(x, adjacency).tanh()
 
     model, data = Bounded(16).eval(), pyg_graph()
-    monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 0)
+    monkeypatch.setattr("aug_mae.methods.by_layer.BLOCK_VALUES", 0)
     torch.testing.assert_close(model.embed(data), model.encoder(data.x, data.edge_index).tanh())
 
 

@@ -12,6 +12,7 @@ from torch_geometric.utils import remove_self_loops
 from aug_mae import AugMAE, AugMAEError
 from aug_mae.graph import Graph, build_adjacency
 from aug_mae.inference.scoring import pooled_features
+from aug_mae.methods import by_layer
 from aug_mae.nn.layerwise import layerwise_forward
 from aug_mae.ops.lookalikes import lookalike_means
 from aug_mae.ops.pooling import pool
@@ -49,7 +50,7 @@ def test_an_own_block_is_weighed_and_not_smoothed_before_any_mixing(dim, is_larg
     smoothed = APPNP(K=3, alpha=0.2)(z, remove_self_loops(data.edge_index)[0])
     expected = mix(torch.cat([0.4 * z[:, :11], smoothed[:, 11:]], 1))
     if is_large:
-        monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 80)
+        monkeypatch.setattr("aug_mae.methods.by_layer.BLOCK_VALUES", 80)
     torch.testing.assert_close(model.embed(data), expected)
 
 
@@ -65,10 +66,10 @@ def test_own_weight_does_not_go_round_a_subclass_s_encode():
 @pytest.mark.parametrize("encoder", ["hops", "gcn"])
 def test_a_narrow_embedding_of_wide_layers_goes_layer_by_layer(encoder, monkeypatch):
     data = awkward_data()
-    monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 16 * data.num_nodes)
+    monkeypatch.setattr("aug_mae.methods.by_layer.BLOCK_VALUES", 16 * data.num_nodes)
     wide, slim = (AugMAE(40, encoder=encoder, hidden_dim=n, embedding_dim=2) for n in (64, 16))
-    assert wide.embeds_by_layer(data)
-    assert not slim.embeds_by_layer(data)
+    assert by_layer.applies(wide, data)
+    assert not by_layer.applies(slim, data)
 
 
 def plain_lookalike_means(x, count):
@@ -105,7 +106,7 @@ def test_smoothing_draws_a_part_on_lookalikes(is_large, monkeypatch):
         alike = plain_lookalike_means(data.x, 4) @ expected
         expected = 0.2 * z + 0.8 * (0.7 * linked + 0.3 * alike)
     if is_large:
-        monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 80)
+        monkeypatch.setattr("aug_mae.methods.by_layer.BLOCK_VALUES", 80)
     model = model_with(smoothing_steps=3, smoothing_lookalikes=4).double()
     torch.testing.assert_close(model.embed(data), expected)
 
@@ -138,7 +139,7 @@ def test_embeddings_get_the_asked_length_after_smoothing(is_large, monkeypatch):
     data = awkward_data()
     expected = 3 * F.normalize(model_with(smoothing_steps=2).double().embed(data))
     if is_large:
-        monkeypatch.setattr("aug_mae.methods.base.BLOCK_VALUES", 80)
+        monkeypatch.setattr("aug_mae.methods.by_layer.BLOCK_VALUES", 80)
     model = model_with(smoothing_steps=2, embedding_length=3).double()
     torch.testing.assert_close(model.embed(data), expected)
 

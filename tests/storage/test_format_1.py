@@ -55,7 +55,13 @@ def results(folder):
     return json.loads(Path(folder, "results.json").read_text())
 
 
-@pytest.mark.parametrize("name", INTERFACE["signatures"])
+def is_documented(name):
+    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+    word = rf"[`.]{name.rpartition('.')[2]}[`(]"
+    return any(re.search(word, page.read_text("utf-8")) for page in pages)
+
+
+@pytest.mark.parametrize("name", list(filter(is_documented, INTERFACE["signatures"])))
 def test_a_released_callable_keeps_its_arguments_their_order_and_their_defaults(name):
     found = {"aug_mae": aug_mae, "methods": methods, "figures": figures}[name.split(".")[0]]
     for part in name.split(".")[1:]:

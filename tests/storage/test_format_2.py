@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from aug_mae import GraphEmbedder
-from aug_mae.features.enrichment import Enrichment
+from aug_mae.features.blocks import SOURCES
 from aug_mae.features.schema import Schema
 from aug_mae.storage.checkpoint import KEY, read_checkpoint
 from support import REPOSITORY
@@ -71,12 +71,21 @@ def test_each_part_of_the_default_s_inputs_is_built_as_it_was(cli, name, files):
     pd.testing.assert_frame_equal(pd.read_csv("z.csv"), pd.read_csv(f"{name}.csv"), atol=1e-3)
 
 
-def test_every_stored_field_is_in_use_in_some_fixture():
+def test_every_stored_field_and_every_source_is_in_use_in_some_fixture():
     """A new one needs a model of its own here, or nothing would notice its meaning change."""
-    unused = {(kind, field.name) for kind in (Schema, Enrichment) for field in fields(kind)}
+    unused = {field.name for field in fields(Schema)} | {f"source {name}" for name in SOURCES}
     for path in PARTS.parent.rglob("*.ckpt"):
         if state := read_checkpoint(path)[KEY].get("data", {}).get("schema"):
-            for stored in filter(None, (schema := Schema.from_state(state), schema.enrichment)):
-                used = (k for k, v in vars(stored).items() if isinstance(v, np.ndarray) or v)
-                unused -= {(type(stored), name) for name in used}
+            schema = Schema.from_state(state)
+            unused -= {name for name, value in vars(schema).items() if value}
+            unused -= {f"source {own.source}" for own in getattr(schema.layout, "blocks", ())}
     assert not unused
+
+
+def test_a_model_with_each_relation_s_means_reads_them_as_it_did():
+    folder = REPOSITORY / "tests/stored/format-2-relations"
+    edges, nodes = (pd.read_csv(folder / f"{name}.csv") for name in ("edges", "nodes"))
+    embedder = GraphEmbedder.load(folder / "model.ckpt")
+    assert "relations:means:4" in set(embedder.blocks_["name"])
+    z = embedder.transform(edges, features=nodes)
+    np.testing.assert_allclose(z, pd.read_csv(folder / "embeddings.csv"), atol=1e-4)

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Callback
 
 from aug_mae.methods import base
+from aug_mae.methods import by_layer
 
 
 class SignalAt(Callback):
@@ -57,7 +58,7 @@ class RecordShare(Callback):
     """Makes any graph count as large, and notes whether this rank read it and what it embedded."""
 
     def on_train_start(self, trainer, model):
-        base.BLOCK_VALUES, self.rows = 0, []
+        by_layer.BLOCK_VALUES, self.rows = 0, []
         model.encoder.layers[0].finish.register_forward_hook(self.count)
 
     def count(self, module, inputs, output):

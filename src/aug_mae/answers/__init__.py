@@ -1,1 +1,1 @@
-"""What people ask of embeddings: labels, look-alikes, missing links and odd nodes."""
+"""What people ask of embeddings: labels, look-alikes, missing links and anomalies."""

@@ -11,7 +11,8 @@ from aug_mae.splits import is_labelled, sample_of_every_class, strata
 from aug_mae.summary import METRICS
 
 FOLDS = 5
-_SCORED_ROWS, _BLOCK_ROWS = 30_000, 2**16
+_SCORED_ROWS = 30_000
+_BLOCK_ROWS = 2**16
 
 
 class Predictions(NamedTuple):

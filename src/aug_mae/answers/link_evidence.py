@@ -8,14 +8,16 @@ from aug_mae.answers import search
 from aug_mae.arrays import main_axes
 from aug_mae.features.sources import spectral
 
-RANKS, CONTENT_WIDTH = (16, 64), 64
+RANKS = (16, 64)
+CONTENT_WIDTH = 64
 # Entries that the walks from all sources may touch, and from one block of them.
-_WORK, _BLOCK_WORK = 3e8, 2e7
+_WORK = 3e8
+_BLOCK_WORK = 2e7
 _BLOCK_LISTED = 4096 * 40  # Each candidate of a block takes about a kilobyte.
 
 
 class Evidence:
-    """Walks of two and three steps, spectral positions, embeddings, degrees and kinds.
+    """Walks of two and three steps, a spectral embedding, embeddings, degrees and kinds.
 
     Args:
         adjacency: Symmetric, with ones.
@@ -41,8 +43,8 @@ class Evidence:
         self.popular = targets[np.argsort(-self.degree[targets], stable=True)]
 
         # A walk from a hub goes on only to its least common neighbours.
-        rarity = adjacency @ sp.diags_array(1 / (1 + self.degree))
-        steps = _as_matrix(_largest(rarity, self.reach), size)
+        idf = adjacency @ sp.diags_array(1 / (1 + self.degree))
+        steps = _as_matrix(_largest(idf, self.reach), size)
         self.step = (sp.diags_array(1 / self.degree.clip(1)) @ steps).tocsr()
 
         values, vectors = spectral.leading_eigenvectors(spectral.regularised(adjacency), RANKS[-1])
@@ -66,8 +68,8 @@ class Evidence:
         linked = self.taken[sources]
         two = self.step[sources] @ self.step
         three = _as_matrix(_largest(two, self.reach), two.shape[1], two) @ self.step
-        rarity = sp.diags_array(self.is_target * (1 + self.degree) ** -0.3)
-        walks = [walk @ rarity for walk in (two, three)]
+        idf = sp.diags_array(self.is_target * (1 + self.degree) ** -0.3)
+        walks = [walk @ idf for walk in (two, three)]
         lists = [_largest(walk - walk * linked, self.listed + 1) for walk in walks]
         lists += [self._nearest(sources, lists), self.most_popular(sources)]
         candidates = np.sort(np.hstack(lists), axis=1)

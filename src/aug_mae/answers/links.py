@@ -17,8 +17,12 @@ from aug_mae.seeding import seeded
 
 log = logging.getLogger(__name__)
 
-MASKED_SHARE, RECALL_AT = 0.2, 10
-_SOURCES, _STEPS, _BATCH, _HIDDEN = 4000, 300, 128, 32
+MASKED_SHARE = 0.2
+RECALL_AT = 10
+_SOURCES = 4000
+_STEPS = 300
+_BATCH = 128
+_HIDDEN = 32
 
 
 class Scorer(nn.Module):

@@ -13,7 +13,10 @@ from aug_mae.progress import with_progress
 log = logging.getLogger(__name__)
 
 EXACT_PAIRS = 10**10
-_BLOCK_PAIRS, _BLOCK_FOUND, _INDEX_WIDTH, _SPARE = 2**23, 2**16, 64, 3
+_BLOCK_PAIRS = 2**23
+_BLOCK_FOUND = 2**16
+_INDEX_WIDTH = 64
+_SPARE = 3
 
 
 def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

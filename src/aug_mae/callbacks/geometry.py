@@ -13,7 +13,8 @@ from aug_mae.methods.schedule import planned_epochs
 log = logging.getLogger(__name__)
 
 DEFAULT_MEASUREMENTS = 10
-COLLAPSED_UNIFORMITY, COLLAPSED_RANK = -0.01, 1.5
+COLLAPSED_UNIFORMITY = -0.01
+COLLAPSED_RANK = 1.5
 
 
 class GeometryMonitor(Callback):
@@ -55,7 +56,7 @@ class GeometryMonitor(Callback):
         return {"values": self.values, "is_current": self._is_current}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.values, self._is_current = state_dict["values"], state_dict.get("is_current", False)
+        self.values, self._is_current = state_dict["values"], state_dict["is_current"]
 
     def _measure(self, trainer: Trainer, epochs_done: int) -> dict[str, float]:
         model, data = model_and_data(trainer)

@@ -44,6 +44,7 @@ class LinearProbe(Callback):
     """
 
     config_section = "probe"
+    is_probe = True  # The DataModule sets the Trainer's interval by it.
 
     def __init__(
         self,
@@ -61,13 +62,7 @@ class LinearProbe(Callback):
         require_count("probe.epochs", epochs)
         require_count("probe.every_n_epochs", every_n_epochs, 0)
         self.settings = ProbeSettings(lr, weight_decay, epochs)
-        self.lr, self.weight_decay, self.epochs, self.clustering = (
-            lr,
-            weight_decay,
-            epochs,
-            clustering,
-        )
-        self.every_n_epochs = self.validation_interval = every_n_epochs
+        self.every_n_epochs, self.clustering = every_n_epochs, clustering
         require_choice("probe.protocol", protocol, Protocol)
         self.baselines, self.score_test, self.protocol = baselines, score_test, protocol
         self.scores: dict[str, float] = {}

@@ -18,6 +18,15 @@ from aug_mae.errors import (
     require_optional_counts,
     require_range,
 )
+from aug_mae.options import (
+    DATA_OPTIONS,
+    CellOptions,
+    ColumnOptions,
+    EncodingOptions,
+    FileOptions,
+    LabelOptions,
+    names_of,
+)
 from aug_mae.storage import guard
 from aug_mae.storage.atomic import WriteError, written_together
 
@@ -30,12 +39,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FILES = ("edges", "nodes", "features")
-_READING = (
-    *(*_FILES, "source", "target", "weight", "id", "label", "split", "graph_id", "ignore"),
-    *("directed", "structure", "header", "decimal", "sep", "encoding", "shape", "seed", "mode"),
-    *("bipartite", "type", "edge_features", "text", "task", "same_nodes"),
-    *("missing", "categories", "numbers"),
-)
+_READING = (*_FILES, *names_of(*DATA_OPTIONS), "seed", "mode")
 TOP = 10
 _ANSWERS = ("predictions", "similar", "links")
 _TRAINING = ("epochs", "dim", "run_dir", "warm_start", "mode")
@@ -43,63 +47,29 @@ _TRAINING = ("epochs", "dim", "run_dir", "warm_start", "mode")
 
 def build_parser() -> CommandParser:
     parser = CommandParser("embed", __doc__)
-    either_way = argparse.BooleanOptionalAction
     add = parser.add_argument_group("files").add_argument
     graph = "a table of edges, a matrix, or GraphML, GML and the like; several tables are joined"
     add("--edges", required=True, action="append", help=graph)
     add("--nodes", action="append", help="node table, or once for each part of it or kind of node")
-    add(
-        "--features",
-        action="append",
-        help="more features: .npy, sparse .npz, or JSON lists of indices",
-    )
-    add("--header", action=either_way, help="whether the edge list has one, if asked")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if asked")
-    add("--sep", metavar="S", help="the cells' separator: such as ';', '::', tab or space")
-    add("--encoding", metavar="E", help="the text's encoding, such as cp1251")
-    add("--shape", choices=["edges", "matrix", "adjlist", "sif"], help="what the rows are")
+    more = "more features: .npy, sparse .npz, or JSON lists of indices"
+    add("--features", action="append", help=more)
+    parser.add_options("how they are written", FileOptions, CellOptions)
+    parser.add_options("columns", ColumnOptions, LabelOptions)
+    parser.add_options("the model's input", EncodingOptions)
 
     add = parser.add_argument_group("results").add_argument
     add("--out", required=True, type=Path, help="the embeddings: .csv, .parquet or .npz")
-    add("--errors", action="store_true", help="add how odd each row is, and in which columns")
+    add("--errors", action="store_true", help="add each row's anomaly score and worst columns")
     add("--predictions", type=Path, metavar="FILE", help="every row's predicted --label")
     add("--similar", type=Path, metavar="FILE", help="each row's nearest others")
     add("--links", type=Path, metavar="FILE", help="each node's likeliest missing edges")
     add("--exact_ids", action="store_true", help="in CSV, put no ' before text like a formula")
     add("--top", type=int, metavar="K", help="rows for each source in those two (default: 10)")
 
-    add = parser.add_argument_group("columns").add_argument
-    add("--source", metavar="COL", help="where edges start, if the name is not a usual one")
-    add("--target", metavar="COL", help="where they end")
-    add("--weight", metavar="COL", help="edge weights; without this, edges have none")
-    add("--id", metavar="COL", help="the node table's ids")
-    add("--label", metavar="COL", help="labels to score the embeddings with; never a feature")
-    add("--split", metavar="COL", help="train, val or test (default: stratified 10/10/80)")
-    add("--graph_id", metavar="COL", help="divides the rows into graphs, and embeds each graph")
-    add("--same_nodes", action="store_true", default=None, help="they share nodes, known by id")
-    add("--ignore", metavar="COL", nargs="+", action="extend", help="columns to leave out")
-    add("--text", metavar="COL", nargs="+", action="extend", help="names to read as text")
-    add("--categories", metavar="COL", nargs="+", action="extend", help="to read as categories")
-    add(
-        "--numbers",
-        metavar="COL",
-        nargs="+",
-        action="extend",
-        help="to read as numbers, as written",
-    )
-    unknown = "cells that mean unknown; with no value, only blank ones do"
-    add("--missing", metavar="VALUE", nargs="*", action="extend", help=unknown)
-    add("--edge_features", metavar="COL", nargs="+", action="extend", help="edge attributes")
-    add("--type", metavar="COL", help="the node table's kinds of node")
-    add("--bipartite", action=either_way, help="sources and targets are two kinds of node")
-    add("--task", choices=["classification", "regression"], help="what the label is, if unclear")
-
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, help="embed with this trained model, and train nothing")
     add("--warm_start", metavar="CHECKPOINT", help="start the training from this model")
     add("--mode", help="full, clusters or sampled (default: auto)")
-    add("--directed", action="store_true", default=None, help="keep the edges' direction")
-    add("--structure", action=either_way, help="features from the edges (default: yes)")
     add("--dim", type=int, help="width of the embeddings")
     add("--epochs", type=int, help="length of the training")
     add("--seed", type=int, help="seed of the training and the split (default: 0)")
@@ -132,7 +102,7 @@ def main(args: list[str]) -> None:
 
 def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule") -> None:
     from aug_mae.inference import pairs
-    from aug_mae.inference.anomalies import oddness
+    from aug_mae.inference.anomalies import anomaly_scores
     from aug_mae.inference.embedding import embeddings
     from aug_mae.inference.predictions import predicted_labels
     from aug_mae.storage.outputs import write_embeddings, write_table
@@ -141,7 +111,9 @@ def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule")
     write = partial(write_table, exact_ids=options.exact_ids)
     if options.errors:
         names = ("reconstruction_error", "worst_columns")
-        more = {k: v for k, v in zip(names, oddness(model, data), strict=True) if v is not None}
+        more = {
+            k: v for k, v in zip(names, anomaly_scores(model, data), strict=True) if v is not None
+        }
     with written_together():
         write_embeddings(options.out, z, data.graph.examples(), more, options.exact_ids)
         if options.predictions:
@@ -266,7 +238,7 @@ def _from_checkpoint(
     options: argparse.Namespace, reading: dict[str, Any], saved: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     from aug_mae.data.file_module import FileDataModule
-    from aug_mae.methods.base import restore_method
+    from aug_mae.methods.restoring import restore_method
     from aug_mae.storage.checkpoint import KEY, MissingCodeError
 
     try:
@@ -286,7 +258,7 @@ def _from_config(
 ) -> tuple["Method", "BaseDataModule"]:
     """The user has named a config, so the classes that it names may be imported."""
     from aug_mae.cli.fit import read_options
-    from aug_mae.methods.base import load_weights
+    from aug_mae.methods.restoring import load_weights
     from aug_mae.run.config import plain
     from aug_mae.run.resume import require_no_conflict
     from aug_mae.run.training import assemble

@@ -16,8 +16,8 @@ from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.inference.embedding import joined, warn_if_collapsed, without_jitter
-from aug_mae.methods.base import load_weights
 from aug_mae.methods.fine_tune import FineTune, with_stored_head
+from aug_mae.methods.restoring import load_weights
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
 from aug_mae.run.fine_tuning import FINE_TUNING_EPOCHS, fine_tune, predictions

@@ -5,6 +5,7 @@ import json
 import re
 
 from aug_mae.errors import command_line
+from aug_mae.options import DATA_OPTIONS, names_of
 
 _TOP_LEVEL = {
     "run_dir",
@@ -21,10 +22,7 @@ _MODEL = {"lr", "gradient_clip", "adversarial", "uniformity_weight", "edge_dim"}
 _MODEL |= {"encoder", "decoder", "generator"}
 _DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "name", "store"}
 # Options of the data that `embed` has as flags of its own.
-_READING = {"edges", "nodes", "features", "source", "target", "weight", "id", "label", "split"}
-_READING |= {"graph_id", "ignore", "directed", "structure", "header", "decimal", "mode", "sep"}
-_READING |= {"encoding", "shape", "bipartite", "type", "edge_features", "text", "task"}
-_READING |= {"same_nodes", "missing", "categories", "numbers"}
+_READING = {"edges", "nodes", "features", "mode", *names_of(*DATA_OPTIONS)}
 _EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim"}
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch import LightningDataModule
 from torch_geometric.data import Data
 
 from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches, parts_for
@@ -32,14 +32,18 @@ from aug_mae.memory import (
     require_scratch_space,
     total_bytes,
 )
+from aug_mae.methods.footprint import training_bytes
 from aug_mae.splits import TEST, TRAIN, VAL, HeldOutLinks, default_split, hold_out_edges
 
 log = logging.getLogger(__name__)
 
 Mode = Literal["full", "sampled", "clusters", "auto"]
 
-GRAPHS_PER_BATCH, SEEDS_PER_BATCH, FANOUT = 32, 512, 10
-FULL_PASS_MEMORY_SHARE, MAX_FULL_NODES = 0.5, 50_000
+GRAPHS_PER_BATCH = 32
+SEEDS_PER_BATCH = 512
+FANOUT = 10
+FULL_PASS_MEMORY_SHARE = 0.5
+MAX_FULL_NODES = 50_000
 
 
 class BaseDataModule(LightningDataModule):
@@ -128,8 +132,8 @@ class BaseDataModule(LightningDataModule):
         options = {"in_features": self.num_features}
         if (edge_attr := self.graph.edge_attr) is not None:
             options["edge_dim"] = edge_attr[:1].numel() or edge_attr.shape[-1]
-        enrichment = self.schema and self.schema.enrichment
-        return options | (enrichment.model_options if enrichment else {})
+        layout = self.schema and self.schema.layout
+        return options | (layout.model_options if layout else {})
 
     @cached_property
     def pretraining_graph(self) -> Graph:
@@ -183,10 +187,10 @@ class BaseDataModule(LightningDataModule):
             )
 
     def choose_mode(self, model: Any, device: torch.device, ranks: int = 1) -> None:
-        """Settle the mode `auto`, by the model's own estimate of its memory."""
+        """Settle the mode `auto`, by an estimate of the model's memory."""
         if self.mode == "sampled" or (graph := self.pretraining_graph).offsets is not None:
             return
-        needed = model.training_bytes(graph.num_nodes, graph.num_edges)
+        needed = training_bytes(model, graph.num_nodes, graph.num_edges)
         if self.mode == "full":
             if needed > total_bytes(device):
                 advice = "If memory runs out, use `mode='clusters'`."
@@ -325,8 +329,9 @@ def _examples_in(graph: Graph, part: int) -> np.ndarray:
     return np.unique(graph.graph_index[rows]) if graph.level == "node" and "ptr" in graph else rows
 
 
-def _probing_interval(trainer: Trainer) -> int:
-    return max((getattr(c, "validation_interval", 0) for c in trainer.callbacks), default=0)  # type: ignore[attr-defined]
+def _probing_interval(trainer: Any) -> int:
+    probes = (own for own in trainer.callbacks if getattr(own, "is_probe", False))
+    return max((probe.every_n_epochs for probe in probes), default=0)
 
 
 def _is_validation_wanted(trainer: Any) -> bool:

@@ -12,8 +12,10 @@ from aug_mae.features.sources.spectral import symmetric
 from aug_mae.graph import Graph
 from aug_mae.ops.sparse import SparseMatrix
 
-NODES_PER_BATCH, PARTS_PER_BATCH = 2**14, 4
-_WIDTH, _STEPS = 16, 12
+NODES_PER_BATCH = 2**14
+PARTS_PER_BATCH = 4
+_WIDTH = 16
+_STEPS = 12
 
 
 def partition(adjacency: sp.csr_array, count: int) -> list[np.ndarray]:

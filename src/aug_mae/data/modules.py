@@ -17,7 +17,7 @@ class NodeDataModule(BaseDataModule):
         name: digits, Cora, CiteSeer, PubMed, Photo, Computers, ogbn-arxiv, CoraFull, Flickr,
             WikiCS, PPI or Reddit, in any letter case.
         root: Folder of the raw data. By default AUG_MAE_DATA, else the user's cache folder.
-        tfidf: Weigh word features by their rarity, and scale each row to unit length.
+        tfidf: Weigh word features by their idf, and scale each row to unit length.
         rescale: Bring the columns to one scale, as for your own graph, and each row to unit length.
         binarise: Make each feature 0 or 1, as PyG does with CoraFull's.
         dataset: Takes the place of `name`. Its `y` and its masks are the labels and the split.

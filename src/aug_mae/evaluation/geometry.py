@@ -8,7 +8,8 @@ from torch import Tensor
 from aug_mae import losses
 from aug_mae.arrays import sample_rows
 
-MAX_ROWS, MAX_PAIRS = 4096, 20_000
+MAX_ROWS = 4096
+MAX_PAIRS = 20_000
 
 
 def same_label_pairs(labels: np.ndarray, count: int = MAX_PAIRS) -> np.ndarray:

@@ -10,13 +10,22 @@ from sklearn.utils.extmath import randomized_svd
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
 from aug_mae.features.columns.components import relative_sizes
 from aug_mae.features.columns.values import means_each_way
-from aug_mae.features.reducers import FEW_COLUMNS, Condenser, are_measurements
-from aug_mae.features.sources import continuous, edge_attributes, spectral, wl_labels
+from aug_mae.features.defaults import FEW_COLUMNS
+from aug_mae.features.reducers import Reducer, are_measurements
+from aug_mae.features.sources import continuous, edge_attributes, spectral, walk, wl_labels
 from aug_mae.features.sources.degrees import averaging, degree_profile
 
-DIRECTIONS, EIGENVECTORS, SINGULAR_VECTORS, PATTERN_ROUNDS = 256, 64, 32, 3
+DIRECTIONS = 256
+EIGENVECTORS = 64
+SINGULAR_VECTORS = 32
+EDGE_VECTORS = 16
+WL_ROUNDS = 3
+WALK_WIDTH = 256
+WALK_STEPS = 40
 TABLE_DIRECTIONS = 64
-_EXACT_NODES, _BLOCK_COLUMNS, _FITTED_ROWS = 30_000, 32, 50_000
+_EXACT_NODES = 30_000
+_BLOCK_COLUMNS = 32
+_FITTED_ROWS = 50_000
 _SINGULAR_NODES = 10**6  # Its tables are all in memory.
 
 Named = Iterator[tuple[str, Matrix]]
@@ -33,7 +42,7 @@ def node_references(
 ) -> Named:
     """Each reference's `rows`. The whole graph is held for a few columns at a time.
 
-    Each of the `groups` of features is also tried alone, since one may drown another.
+    Each of the `groups` of features is also tried alone, since one may outweigh another.
     """
     reverse = _reverse_of(adjacency)
     yield from _of_structure(adjacency, reverse, rows, edge_attr)
@@ -87,7 +96,7 @@ def _of_structure(
         ):
             yield (
                 f"singular-number{place}",
-                edge_attributes.positions(adjacency, edge_attr[:, column])[rows],
+                edge_attributes.embedding(adjacency, edge_attr[:, column], EDGE_VECTORS)[rows],
             )
     matrix = spectral.regularised(adjacency)
     if 10 * EIGENVECTORS < matrix.shape[0] <= _EXACT_NODES and matrix.nnz:
@@ -99,6 +108,10 @@ def _of_structure(
         vectors = spectral.leading_eigenvectors(matrix, EIGENVECTORS)[1]
     yield "spectral", normalize(vectors[rows]).astype(np.float32)
     del matrix, vectors
+    yield (
+        "walk",
+        walk.embedding(adjacency, np.arange(adjacency.shape[0]), WALK_WIDTH, WALK_STEPS)[rows],
+    )
     if adjacency.shape[0] <= _SINGULAR_NODES:
         yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
 
@@ -176,10 +189,10 @@ def collection_references(
         others = {"-reversed": reverse, "-undirected": spectral.symmetric(adjacency)}
         starts |= {name: (or_degrees(given, way), way, None) for name, way in others.items()}
     for suffix, (start, way, attributes) in starts.items():
-        found = wl_labels.node_patterns(start, way, PATTERN_ROUNDS, attributes)
-        for depth in range(1, PATTERN_ROUNDS + 1):
-            known = wl_labels.common_patterns(found[: depth + 1], graph_index, limit=50_000)
-            counts = wl_labels.pattern_counts(found[: depth + 1], graph_index, known)[rows]
+        found = wl_labels.refine(start, way, WL_ROUNDS, attributes)
+        for depth in range(1, WL_ROUNDS + 1):
+            known = wl_labels.most_common(found[: depth + 1], graph_index, limit=50_000)
+            counts = wl_labels.counts(found[: depth + 1], graph_index, known)[rows]
             yield f"wl{depth}{suffix}", counts
             yield f"wl{depth}{suffix}-log", counts.log1p()
 
@@ -189,4 +202,4 @@ def table_references(tables: dict[str, Matrix], rows: np.ndarray) -> Named:
     for name, table in tables.items():
         yield name, table[rows]
         if sp.issparse(table):
-            yield f"{name}-svd", Condenser.fit(table, TABLE_DIRECTIONS)(table[rows])
+            yield f"{name}-svd", Reducer.fit(table, TABLE_DIRECTIONS)(table[rows])

@@ -15,9 +15,12 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
 PENALTIES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
-OUTER_FOLDS, INNER_FOLDS = 10, 5
-TEST_FOLD_SEED, VALIDATION_FOLD_SEED = 0, 1
-MIN_LARGEST_CLASS, MIN_SECOND_CLASS = OUTER_FOLDS, 3
+OUTER_FOLDS = 10
+INNER_FOLDS = 5
+TEST_FOLD_SEED = 0
+VALIDATION_FOLD_SEED = 1
+MIN_LARGEST_CLASS = OUTER_FOLDS
+MIN_SECOND_CLASS = 3
 
 
 def svm_bytes(num_graphs: int) -> int:

@@ -1,19 +1,20 @@
-"""Edge weights that mislead: a long tail, where a few edges drown all others, or distances."""
+"""Edge weights that mislead: a long tail, where a few edges outweigh all others, or distances."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import sample_rows
+from aug_mae.features import defaults
 
-_LONG_TAIL = 10  # The heaviest hundredth of the edges weigh over this many medians.
-_COMPARED_NODES, _CLEAR_SKEW = 300, 0.1  # Random weights among 20 nodes or more stay under it.
+_COMPARED_NODES = 300
+_CLEAR_SKEW = 0.1  # Random weights among 20 nodes or more stay under it.
 
 
 def have_long_tail(adjacency: sp.csr_array) -> bool:
     if adjacency.dtype == bool or not adjacency.nnz:
         return False
     median, heavy = np.percentile(adjacency.data, [50, 99])
-    return bool(heavy > _LONG_TAIL * median)
+    return bool(heavy > defaults.LONG_TAIL * median)
 
 
 def are_distances(complete: sp.csr_array) -> bool:

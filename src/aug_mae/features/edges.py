@@ -21,7 +21,8 @@ from aug_mae.memory import require_memory, require_room_for_edges
 
 log = logging.getLogger(__name__)
 
-_COMPLETE, _FEWEST_NODES = 0.9, 20
+_COMPLETE = 0.9  # The share of all pairs from which a graph counts as complete.
+_FEWEST_NODES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,12 @@ class Edges:
     adjacency: sp.csr_array
     edge_attr: np.ndarray | None
     relations: list[sp.csr_array]
-    totals: np.ndarray | None
+    total_weights: np.ndarray | None
     activity: np.ndarray | None
 
 
 def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Schema]:
-    """With `adapts`, the schema first learns the default recipe's ways with these edges."""
+    """With `adapts`, first fit the default recipe's log weights, relations and activity."""
     adjacency, totals = _adjacency_under(raw, schema), None
     _warn_if_complete(raw, adjacency, has_attributes=schema.edges is not None)
     if adapts := adapts and adjacency.nnz > 0:

@@ -10,19 +10,21 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
 from aug_mae.errors import InputError
-from aug_mae.features import default_inputs, fingerprints, node_structure
-from aug_mae.features.by_relation import WIDTH_ALONE
+from aug_mae.features import defaults, fingerprints
+from aug_mae.features.blocks import is_named
 from aug_mae.features.columns.drift import require_like_training
 from aug_mae.features.columns.values import incident_means, joined, kind_blocks
 from aug_mae.features.edges import Edges, encode_edges
-from aug_mae.features.enrichment import Inputs
+from aug_mae.features.fitting import STRUCTURE, fit_default
+from aug_mae.features.fitting.one_graph import eigenvector_count
+from aug_mae.features.inputs import Inputs
 from aug_mae.features.schema import Schema, fit_schema, require_same_kind
 from aug_mae.features.sources import shared_nodes
-from aug_mae.features.weighing import FEATURE_WIDTH
 from aug_mae.graph import Graph, to_tensor
 from aug_mae.ingest.labels import probe_split
 from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.memory import require_memory, require_scratch_space
+from aug_mae.options import EncodingOptions
 
 log = logging.getLogger(__name__)
 
@@ -32,59 +34,59 @@ FAIR_LABELS = 100  # A probe on fewer says more about its luck than about the em
 def encode(
     raw: RawGraph,
     schema: Schema | None,
+    options: EncodingOptions | None = None,
     *,
-    directed: bool = False,
-    structure: bool | None = None,
-    same_nodes: bool = False,
     enrich: bool = False,
     seed: int = 0,
 ) -> tuple[Graph, Schema]:
-    """The graph under `schema`. If that is None, under a new one that follows the options."""
-    is_new = schema is None
-    if schema is not None and (option := schema.overruled(directed, structure, same_nodes)):
-        raise InputError(f"The stored model was trained without {option}. Leave it out.")
-    if is_new and same_nodes:
-        _require_described_collection(raw, enrich and structure is not False)
-    schema = fit_schema(raw, directed) if schema is None else schema
+    """The graph under `schema`. If that is None, under a new one that follows the options.
+
+    With `enrich`, a new schema has the default recipe's blocks.
+    """
+    stored, options = schema, options or EncodingOptions()
+    if stored is None:
+        _require_applicable(options, raw, enrich)
+    elif difference := stored.overruled(options):
+        raise InputError(f"The stored model was trained {difference}. Leave it out.")
+    schema = stored or fit_schema(raw, options.directed)
     require_same_kind(schema, raw)
-    adapts = is_new and enrich and structure is not False and not schema.is_collection
-    edges, schema = encode_edges(raw, schema, adapts)
+    adapts = stored is None and enrich and options.structure is not False
+    edges, schema = encode_edges(raw, schema, adapts and not schema.is_collection)
     adjacency = edges.adjacency
-    blocks = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
+    columns = [*schema.columns(raw.attributes), *_matrix_block(schema, raw)]
     context, extra = list[Matrix](), dict[str, Any]()
     if schema.kinds and raw.kinds is not None:
         own, kinds = kind_blocks(schema.kinds, raw, schema.is_bipartite)
-        blocks, context = blocks + own, [kinds]
+        columns, context = columns + own, [kinds]
         extra |= {"kinds": raw.kinds, "kind_names": list(raw.by_kind)}
-
-    stored_sketch = schema.sketch  # A new schema has none yet, so its graph is compared with none.
-    if is_new:
-        schema, digests = _fit_structure(schema, raw, adjacency, blocks, structure, enrich)
-    else:
-        digests = None if stored_sketch is None else fingerprints.id_digests(raw.node_ids)
     if edges.edge_attr is not None:
         extra["edge_attr"] = to_tensor(edges.edge_attr)
-    if enrich if is_new else schema.enrichment is not None:
-        given = joined(blocks) if blocks else None
-        inputs = _inputs(raw, schema, edges, given, context, digests)
-        tables: dict[str, Any] = {"totals": edges.totals, "activity": edges.activity}
-        if same_nodes if is_new else schema.identities is not None:
-            inputs, schema, tables = _with_identities(inputs, schema, raw.node_ids)
-        elif is_new and schema.is_collection and shared_nodes.seem_shared(raw):
-            log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
-        features, schema = _enriched(inputs, schema, stored_sketch, structure is False)
-        if raw.labels is not None:
-            extra |= _for_references(inputs, given, tables)
+
+    if stored is None:
+        schema, digests = _fit_structure(schema, raw, adjacency, columns, options.structure, enrich)
     else:
-        features = _plain_features(schema, blocks + context, adjacency, digests, stored_sketch)
+        digests = None if stored.sketch is None else fingerprints.id_digests(raw.node_ids)
+    if enrich if stored is None else stored.layout is not None:
+        given = joined(columns) if columns else None
+        inputs = _inputs(raw, schema, edges, given, context, digests)
+        _require_room(inputs)
+        if stored is None:
+            x, inputs, schema = _fit_blocks(raw, inputs, schema, options)
+        else:
+            x, inputs = _follow_blocks(raw, inputs, schema, digests, options)
+        if raw.labels is not None:
+            extra |= _for_references(inputs, given, schema)
+    else:
+        sketch = None if stored is None else stored.sketch
+        x = _plain_features(schema, columns + context, adjacency, digests, sketch)
 
     split = None
     if raw.weights is not None and not raw.weights.all():
         extra["refused_edges"] = np.stack([raw.sources, raw.targets])[:, raw.weights == 0]
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
-        split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.enrichment else 0)
+        split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.layout else 0)
     graph = Graph.from_arrays(
-        features if isinstance(features, np.ndarray) else sp.csr_array(features),
+        x if isinstance(x, np.ndarray) else sp.csr_array(x),
         adjacency,
         "graph" if schema.is_collection else "node",
         raw.offsets,
@@ -96,14 +98,16 @@ def encode(
         output_order=raw.output_order,
         **extra,
     )
-    _describe(graph, raw, schema, sum(block.shape[1] for block in blocks))
+    _describe(graph, raw, schema, sum(block.shape[1] for block in columns))
     return graph, schema
 
 
-def _require_described_collection(raw: RawGraph, is_described: bool) -> None:
-    if raw.offsets is None:
+def _require_applicable(options: EncodingOptions, raw: RawGraph, enrich: bool) -> None:
+    if options.without and not enrich:
+        raise InputError("`without` names blocks of the default recipe. Use that, or leave it out.")
+    if options.same_nodes and raw.offsets is None:
         raise InputError("`same_nodes=True` is for a collection. Add `graph_id`, or leave it out.")
-    if not is_described:
+    if options.same_nodes and (not enrich or options.structure is False):
         raise InputError(
             "`same_nodes=True` adds to the structural features of the default recipe. Use that, "
             "without `structure=False`."
@@ -118,43 +122,104 @@ def _inputs(
     context: list[Matrix],
     digests: np.ndarray | None,
 ) -> Inputs:
-    fitted = schema.enrichment
-    is_used = given is not None and (varies(given) if fitted is None else fitted.features)
+    layout = schema.layout
+    is_used = given is not None and (varies(given) if layout is None else layout.feature_blocks)
     if edges.edge_attr is not None:
         context = [*context, incident_means(edges.edge_attr, edges.adjacency)]
     tables = [schema.columns, *(kind.columns for kind in schema.kinds.values())]
     return Inputs(
         given if is_used else None,
-        digests=digests,
+        is_directed=schema.directed,
+        keys=None if digests is None else fingerprints.node_keys(digests),
         offsets=raw.offsets,
         context=joined(context) if context else None,
-        has_facts=any(table.has_facts for table in tables),
+        has_tabular_features=any(table.is_tabular for table in tables),
         groups=schema.groups,
-        is_directed=schema.directed,
         **vars(edges),
     )
 
 
-def _for_references(inputs: Inputs, given: Matrix | None, tables: dict[str, Any]) -> dict[str, Any]:
-    """`tables` have a row for each example, and are references as they stand."""
-    nothing = np.empty((inputs.adjacency.shape[0], 0), np.float32)
+def _require_room(inputs: Inputs) -> None:
+    size, width = inputs.num_nodes, 0 if inputs.features is None else inputs.features.shape[1]
+    what = f"Building features for {size:,} nodes"
+    require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
+    widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
+    columns = sum(min(own, defaults.MAX_WIDTH) for own in widths)
+    vectors = eigenvector_count(size, width)
+    vectors += defaults.RELATION_WIDTH_ALONE * (2 * bool(inputs.relations) + inputs.is_directed)
+    require_scratch_space(size * (8 * columns + 10 * vectors + 650), what)
+
+
+def _fit_blocks(
+    raw: RawGraph, inputs: Inputs, schema: Schema, options: EncodingOptions
+) -> tuple[np.ndarray, Inputs, Schema]:
+    if all(is_named(name, options.without) for name in inputs.feature_names):
+        inputs = replace(inputs, features=None)
+    if options.same_nodes:
+        graphs = _named_graphs(raw, inputs)
+        known = shared_nodes.SharedNodes.fit(graphs)
+        schema = replace(schema, shared_nodes=known)
+        inputs = replace(inputs, shared_nodes=known.tables(graphs))
+    elif schema.is_collection and shared_nodes.seem_shared(raw):
+        log.info("The graphs share ids. If an id is one node in all, add `same_nodes=True`.")
+    layout, x = fit_default(
+        inputs, (*options.without, *(() if schema.has_structure else STRUCTURE))
+    )
+    log.info("Blocks of the input: %s.", ", ".join(f"{b.name} ({b.width})" for b in layout.blocks))
+    return x, inputs, replace(schema, layout=layout)
+
+
+def _follow_blocks(
+    raw: RawGraph,
+    inputs: Inputs,
+    schema: Schema,
+    digests: np.ndarray | None,
+    options: EncodingOptions,
+) -> tuple[np.ndarray, Inputs]:
+    assert schema.layout is not None
+    if schema.shared_nodes is not None:
+        tables = schema.shared_nodes.tables(_named_graphs(raw, inputs))
+        shared_nodes.require_known_nodes(tables, raw.num_nodes)
+        inputs = replace(inputs, shared_nodes=tables)
+    is_anchored = any(block.anchors is not None for block in schema.layout.blocks)
+    sketch = schema.sketch if is_anchored else None
+    if not _is_known_graph(sketch, inputs.adjacency, digests, inputs.features is None):
+        if options.structure is not False:
+            raise InputError(
+                "This graph has under half of the edges that the model was trained on, so its "
+                "nodes would get no spectral embedding. Check that its ids are written as in "
+                "training, or train a new model. `structure=False` embeds it from its features and "
+                "degrees alone."
+            )
+        log.info("This is another graph than the model's, so its spectral blocks are zero.")
+        inputs = replace(inputs, keys=None)
+    return schema.layout.transform(inputs), inputs
+
+
+def _named_graphs(raw: RawGraph, inputs: Inputs) -> shared_nodes.NamedGraphs:
+    return shared_nodes.NamedGraphs(
+        raw.node_ids,
+        inputs.bounds,
+        inputs.adjacency,
+        inputs.is_directed,
+        inputs.features,
+        inputs.edge_attr,
+    )
+
+
+def _for_references(inputs: Inputs, given: Matrix | None, schema: Schema) -> dict[str, Any]:
+    """What the cheap references read. The tables have a row for each example."""
+    assert schema.layout is not None
+    tables = {"totals": inputs.total_weights, "activity": inputs.activity}
+    for block in schema.layout.named("shared_nodes"):
+        tables |= {name: inputs.shared_nodes[name] for name in block.params["reducers"]}
+    nothing = np.empty((inputs.num_nodes, 0), np.float32)
     return {
         "given_x": to_tensor(nothing if given is None else given),
         "given_groups": inputs.groups or None,
         "given_relations": inputs.relations or None,
         "given_tables": {name: own for name, own in tables.items() if own is not None} or None,
     }
-
-
-def _with_identities(
-    inputs: Inputs, schema: Schema, ids: np.ndarray
-) -> tuple[Inputs, Schema, dict[str, sp.csr_array]]:
-    assert inputs.offsets is not None
-    graphs = shared_nodes.NamedGraphs(
-        ids, inputs.offsets, inputs.adjacency, schema.directed, inputs.features, inputs.edge_attr
-    )
-    rows, fitted, tables = shared_nodes.describe(graphs, schema.identities)
-    return replace(inputs, identities=rows), replace(schema, identities=fitted), tables
 
 
 def _fit_structure(
@@ -176,35 +241,6 @@ def _fit_structure(
         return replace(schema, max_degree=degree_cap(adjacency)), None
     digests = fingerprints.id_digests(raw.node_ids)
     return replace(schema, sketch=fingerprints.edge_sketch(adjacency, digests)), digests
-
-
-def _enriched(
-    inputs: Inputs, schema: Schema, stored_sketch: list[int] | None, may_lack_positions: bool
-) -> tuple[np.ndarray, Schema]:
-    size, width = (
-        (inputs.adjacency.shape[0], 0) if inputs.features is None else inputs.features.shape
-    )
-    what = f"Building features for {size:,} nodes"
-    require_memory(450 * size + 30 * inputs.adjacency.nnz, what, "Use part of the graph.")
-    widths = [int(group.sum()) for group in inputs.groups.values()] or [width]
-    columns = sum(min(own, FEATURE_WIDTH) for own in widths)
-    positions = node_structure.position_count(size, width)
-    positions += WIDTH_ALONE * (2 * bool(inputs.relations) + schema.directed)
-    require_scratch_space(size * (8 * columns + 10 * positions + 650), what)
-    is_known = _is_known_graph(
-        stored_sketch, inputs.adjacency, inputs.digests, inputs.features is None
-    )
-    if not is_known and not may_lack_positions:
-        raise InputError(
-            "This graph has under half of the edges that the model was trained on, so its nodes "
-            "would get no positions. Check that its ids are written as in training, or train a new "
-            "model. `structure=False` embeds it from its features and degrees alone."
-        )
-    x, fitted = default_inputs.enrich(inputs, schema.enrichment, schema.has_structure, is_known)
-    if schema.has_structure:
-        overview = "counts of rings and patterns" if schema.is_collection else "spectral positions"
-        log.info("Structural features: degrees and %s.", overview)
-    return x, replace(schema, enrichment=fitted)
 
 
 def _plain_features(

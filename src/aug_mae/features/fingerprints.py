@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-WIDTH, STEPS = 128, 6
+WIDTH = 128
+STEPS = 6
 SKETCH_SIZE = 256
 
 

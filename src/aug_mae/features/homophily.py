@@ -5,13 +5,10 @@ import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler, normalize
 
 from aug_mae.arrays import Matrix, as_dense, row_blocks, sample_rows
-
-# Unrelated words give up to 0.015, since their rows have unit length. Abstracts give 0.2 or more.
-_LEAST_CORRELATION = 0.05
-FEWEST_ROWS, COMPARED_ROWS = 200, 4000  # With fewer, real texts may look unrelated by chance.
+from aug_mae.features import defaults
 
 
-def likeness(
+def feature_homophily(
     features: np.ndarray, adjacency: sp.csr_array, blank: np.ndarray | None = None
 ) -> float:
     """The mean cosine between linked nodes, from 0 for that between any two up to 1.
@@ -38,7 +35,7 @@ def likeness(
     return float((linked - chance) / max(1 - chance, 1e-6))
 
 
-def are_unrelated(rows: Matrix) -> bool:
+def are_uncorrelated(rows: Matrix) -> bool:
     """Whether the squared covariances between columns are slight beside their squared variances.
 
     Each square is a product of estimates from two halves of the rows, so chance adds nothing to it.
@@ -49,4 +46,5 @@ def are_unrelated(rows: Matrix) -> bool:
     products -= products.mean(0)
     products -= products.mean(1, keepdims=True)
     variances = [StandardScaler(with_mean=False).fit(half).var_ for half in (first, second)]
-    return bool(np.square(products).mean() <= (1 + _LEAST_CORRELATION) * np.dot(*variances))
+    limit = (1 + defaults.MIN_WORD_CORRELATION) * np.dot(*variances)
+    return bool(np.square(products).mean() <= limit)

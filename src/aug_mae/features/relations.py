@@ -8,10 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense
-from aug_mae.features.sources.continuous import MOST_LEVELS
+from aug_mae.features.defaults import MAX_LEVELS, MAX_RELATIONS, MIN_RELATION_SHARE
 from aug_mae.features.sources.spectral import symmetric
-
-MAX_RELATIONS, _LEAST_SHARE = 5, 0.01
 
 Rule = tuple[int, float, float]  # A column of the encoded attributes, and a range of its values.
 AdjacencyOf = Callable[[np.ndarray], sp.csr_array]
@@ -34,13 +32,13 @@ class Relations:
             for rule in candidates:
                 own = symmetric(adjacency_of(_members(values, rule)) != 0)
                 # A HeteroData often lists each relation a second time, reversed.
-                if own.nnz >= _LEAST_SHARE * whole.nnz and all((own != s).nnz for s in seen):
+                if own.nnz >= MIN_RELATION_SHARE * whole.nnz and all((own != s).nnz for s in seen):
                     rules.append(rule)
                     seen.append(own)
                 if len(rules) == MAX_RELATIONS - 1:
                     break
             if rules:
-                return cls(rules, _rest(whole, seen[1:]).nnz >= _LEAST_SHARE * whole.nnz)
+                return cls(rules, _rest(whole, seen[1:]).nnz >= MIN_RELATION_SHARE * whole.nnz)
         return None
 
     def __call__(
@@ -71,7 +69,7 @@ def _by_flags(values: Matrix) -> Iterator[Rule]:
     shares = (values != 0).sum(0) / values.shape[0]
     is_flag = (values != 0).sum(0) == (values == 1).sum(0)
     evenness = np.minimum(shares, 1 - shares) * is_flag
-    for column in np.argsort(-evenness, kind="stable")[: np.sum(evenness >= _LEAST_SHARE)]:
+    for column in np.argsort(-evenness, kind="stable")[: np.sum(evenness >= MIN_RELATION_SHARE)]:
         yield int(column), 0.5, np.inf
 
 
@@ -79,9 +77,9 @@ def _by_levels(values: Matrix) -> Iterator[Rule]:
     """The column with the fewest values: each of them, or if they are many, those above average."""
     common = np.flatnonzero(4 * (values != 0).sum(0) >= values.shape[0])
     first = as_dense(values[:1000])  # They spare sorting a whole column of measurements.
-    coarse = [int(column) for column in common if len(np.unique(first[:, column])) <= MOST_LEVELS]
+    coarse = [int(column) for column in common if len(np.unique(first[:, column])) <= MAX_LEVELS]
     counts = {column: len(np.unique(_column(values, column))) for column in coarse}
-    if not (few := {column: count for column, count in counts.items() if 1 < count <= MOST_LEVELS}):
+    if not (few := {column: count for column, count in counts.items() if 1 < count <= MAX_LEVELS}):
         return
     column = min(few, key=few.__getitem__)
     own = _column(values, column)

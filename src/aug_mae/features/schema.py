@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from aug_mae.errors import InputError
+from aug_mae.features.blocks import Layout
 from aug_mae.features.columns.scaling import Scaling
 from aug_mae.features.columns.table import ColumnSchema
 from aug_mae.features.columns.values import ValueSchema, fit_edges, fit_kinds
-from aug_mae.features.enrichment import Enrichment
 from aug_mae.features.reducers import group_of
 from aug_mae.features.relations import Relations
 from aug_mae.features.sources.activity import Activity
-from aug_mae.features.sources.shared_nodes import Identities
+from aug_mae.features.sources.shared_nodes import SharedNodes
 from aug_mae.ingest.raw_graph import RawGraph
+from aug_mae.options import EncodingOptions
 from aug_mae.storage.plain import from_plain, to_plain
 
 log = logging.getLogger(__name__)
@@ -34,11 +35,12 @@ class Schema:
         indices: The indices that are features, if they came as lists.
         sketch: Edges of the one graph that the structural features belong to, if there are any.
         max_degree: The last one-hot degree, in a collection with structural features.
+        layout: The blocks of the default recipe's input. Other recipes have none.
         kinds: In place of `columns`, the encoding of each kind of node.
         edges: The encoding of the edges' attributes.
-        relations: Into which those divide the edges. Some stored models have none.
+        relations: Into which those divide the edges.
         damps_weights: Whether the edges' weights count by their logarithm.
-        identities: In a collection whose graphs share their nodes, those that the model knows.
+        shared_nodes: In a collection whose graphs share their nodes, those that the model knows.
         activity: How each node's rows among the edges are summarised, if they are.
     """
 
@@ -50,13 +52,13 @@ class Schema:
     indices: list[int] | None
     sketch: list[int] | None = None
     max_degree: int | None = None
-    enrichment: Enrichment | None = None
+    layout: Layout | None = None
     kinds: dict[str, ValueSchema] = field(default_factory=dict)
     is_bipartite: bool = False
     edges: ValueSchema | None = None
     relations: Relations | None = None
     damps_weights: bool = False
-    identities: Identities | None = None
+    shared_nodes: SharedNodes | None = None
     activity: Activity | None = None
 
     @property
@@ -81,22 +83,25 @@ class Schema:
     def has_structure(self) -> bool:
         return self.sketch is not None or self.max_degree is not None
 
-    def overruled(self, directed: bool, structure: bool | None, same_nodes: bool) -> str | None:
+    def overruled(self, options: EncodingOptions) -> str | None:
         """The option, if any, that asks for other inputs than the model's."""
-        if directed and not self.directed:
-            return "`directed=True`"
-        if same_nodes and self.identities is None:
-            return "`same_nodes=True`"
-        is_optional = self.sketch is not None and self.enrichment is not None  # See `encode`.
-        if structure in (None, self.has_structure) or is_optional:
+        if options.directed and not self.directed:
+            return "without `directed=True`"
+        if options.same_nodes and self.shared_nodes is None:
+            return "without `same_nodes=True`"
+        if self.layout is not None and (kept := self.layout.named(*options.without)):
+            return f"with the block {kept[0].name!r}, which `without` names"
+        # With `structure=False`, such a model embeds a graph that it does not know.
+        is_optional = self.sketch is not None and self.layout is not None
+        if options.structure in (None, self.has_structure) or is_optional:
             return None
-        return f"`structure={structure}`"
+        return f"without `structure={options.structure}`"
 
-    def given_width(self, width: int) -> int:
+    def feature_width(self, width: int) -> int:
         """How many of the first of a model's `width` inputs come from the user's features."""
-        if self.enrichment is None:
+        if self.layout is None:
             return 0 if self.has_structure else width
-        return self.enrichment.given_width
+        return self.layout.feature_width
 
     def state(self) -> dict[str, Any]:
         return to_plain(self)

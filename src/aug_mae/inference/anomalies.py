@@ -1,4 +1,4 @@
-"""Odd nodes: those whose features their neighbours predict badly, and in which columns."""
+"""Anomalies: nodes whose features their neighbours predict badly, and in which columns."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,15 @@ import torch
 from aug_mae.arrays import Matrix, one_hot, sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
-from aug_mae.features.enrichment import Enrichment
+from aug_mae.features.blocks import Layout
 from aug_mae.methods import AugMAE, Method
+from aug_mae.methods.anomaly_scores import rebuilt_features
 
-_NAMED, _BLOCK_VALUES = 3, 2**24
+_NAMED = 3
+_BLOCK_VALUES = 2**24
 
 
-class Oddness(NamedTuple):
+class AnomalyScores(NamedTuple):
     """For each example an error from 0 to 2 and, if they can be named, its worst columns."""
 
     errors: np.ndarray
@@ -26,28 +28,30 @@ def require_decoder(method: type) -> None:
         raise InputError(f"{method.__name__} rebuilds no features. Leave out `errors`.")
 
 
-def oddness(model: Method, data: BaseDataModule) -> Oddness:
+def anomaly_scores(model: Method, data: BaseDataModule) -> AnomalyScores:
     """A graph's error is the mean of its nodes'."""
     require_decoder(type(model))
     assert isinstance(model, AugMAE)
     graph, schema, columns = data.graph.to_data(), data.schema, None
     batches = data.step_sized_batches(graph)
-    if schema is None or schema.enrichment is None or schema.enrichment.features is None:
+    if schema is None or schema.layout is None or not schema.layout.feature_blocks:
         x: Matrix = graph.features
         errors = torch.cat([model.reconstruction_error(batch) for batch in batches]).numpy()
     else:
-        x = graph.features[:, : schema.given_width(model.in_features)]
-        rebuilt = torch.cat([model.rebuild(batch)[:, : x.shape[1]] for batch in batches]).numpy()
-        # Beside a typical row's length, so that a row near the mean is not odd by its direction.
+        x = graph.features[:, : schema.layout.feature_width]
+        rebuilt = torch.cat(
+            [rebuilt_features(model, batch)[:, : x.shape[1]] for batch in batches]
+        ).numpy()
+        # Add the mean squared length, so that a short row's direction alone gives no high score.
         sizes = _squares(x) + _squares(rebuilt) + _squares(x).mean()
         misses = np.subtract(x, rebuilt, out=rebuilt)
         errors = _squares(misses) / sizes.clip(1e-12)
-        columns = _worst_columns(misses, schema.enrichment, schema.sources)
+        columns = _worst_columns(misses, schema.layout, schema.sources)
     errors = _with_lone_nodes_ranked(errors, x, graph.degrees == 0)
     if graph.level == "node":
-        return Oddness(errors, columns)
+        return AnomalyScores(errors, columns)
     offsets = graph.ptr.numpy()
-    return Oddness(np.add.reduceat(errors, offsets[:-1]) / np.diff(offsets).astype("f4"))
+    return AnomalyScores(np.add.reduceat(errors, offsets[:-1]) / np.diff(offsets).astype("f4"))
 
 
 def _squares(rows: Matrix) -> np.ndarray:
@@ -65,13 +69,13 @@ def _with_lone_nodes_ranked(errors: np.ndarray, x: Matrix, is_lone: np.ndarray) 
     return errors
 
 
-def _worst_columns(misses: np.ndarray, enrichment: Enrichment, sources: list[str]) -> np.ndarray:
+def _worst_columns(misses: np.ndarray, layout: Layout, sources: list[str]) -> np.ndarray:
     """Up to three, by how many times its usual miss each column's is."""
     names, codes = np.unique(sources, return_inverse=True)
     members = one_hot(codes, len(names))
 
     def by_column(rows: np.ndarray) -> np.ndarray:
-        return np.square(enrichment.in_columns(rows)) @ members
+        return np.square(layout.in_columns(rows)) @ members
 
     step = max(1, _BLOCK_VALUES // len(sources))
     usual = by_column(misses[sample_rows(len(misses), max(step, 1000))]).mean(0)

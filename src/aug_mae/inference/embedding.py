@@ -13,7 +13,7 @@ from aug_mae.arrays import sample_rows
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import AugMAEError, InputError
 from aug_mae.graph import Graph
-from aug_mae.methods import Method
+from aug_mae.methods import Method, by_layer
 from aug_mae.nn.share import among_ranks
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def embed_together(trainer: Trainer) -> None:
     """Each rank embeds its share of a large graph, so that rank zero has `embeddings` at hand."""
     model, data = model_and_data(trainer)
     graph = data.graph.to_data()
-    if trainer.world_size == 1 or graph.offsets is not None or not model.embeds_by_layer(graph):
+    if trainer.world_size == 1 or graph.offsets is not None or not by_layer.applies(model, graph):
         return
     if on_rank_zero(trainer, lambda: _is_embedded(model, data)):
         return

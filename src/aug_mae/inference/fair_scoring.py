@@ -101,23 +101,7 @@ class FairScorer:
         return _Scored({name: float(np.mean(values)) for name, values in found.items()}, outputs)
 
     def _references(self) -> tuple[dict[str, float], _Scored]:
-        graph = self.graph
-        given = graph.get("given_x", graph.x)
-        features = to_matrix(given) if given.shape[1] else None
-        # Only a graph that was encoded here has its edges in the adjacency's order.
-        edge_attr = graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
-        if graph.level == "node":
-            groups, relations = graph.get("given_groups"), graph.get("given_relations", [])
-            matrices: references.Named = chain(
-                references.node_references(features, graph.adjacency, self.rows, groups, edge_attr),
-                references.relation_references(features, relations, self.rows),
-            )
-        else:
-            matrices = references.collection_references(
-                features, graph.adjacency, graph.graph_index, self.rows, edge_attr
-            )
-        tables = references.table_references(graph.get("given_tables", {}), self.rows)
-        each = {name: self._score(matrix) for name, matrix in chain(matrices, tables)}
+        each = {name: self._score(z) for name, z in cheap_references(self.graph, self.rows)}
         usual = next(iter(next(iter(each.values())).scores))
         key = f"val/{self.metric.name}" if self.metric else usual
         best = max(each.values(), key=lambda own: own.scores[key])
@@ -125,3 +109,22 @@ class FairScorer:
         for name, own in each.items():
             scores |= with_source(f"{REFERENCE}_{name}", own.scores)
         return scores, best
+
+
+def cheap_references(graph: Graph, rows: np.ndarray) -> references.Named:
+    given = graph.get("given_x", graph.x)
+    features = to_matrix(given) if given.shape[1] else None
+    # Only a graph that was encoded here has its edges in the adjacency's order.
+    edge_attr = graph.edge_attr.numpy() if {"given_x", "edge_attr"} <= {*graph.keys()} else None
+    if graph.level == "node":
+        groups, relations = graph.get("given_groups"), graph.get("given_relations", [])
+        matrices: references.Named = chain(
+            references.node_references(features, graph.adjacency, rows, groups, edge_attr),
+            references.relation_references(features, relations, rows),
+        )
+    else:
+        matrices = references.collection_references(
+            features, graph.adjacency, graph.graph_index, rows, edge_attr
+        )
+    tables = references.table_references(graph.get("given_tables", {}), rows)
+    return chain(matrices, tables)

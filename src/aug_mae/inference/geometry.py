@@ -18,7 +18,8 @@ from aug_mae.ops.rows import to_dense
 from aug_mae.seeding import seeded
 from aug_mae.splits import TEST, UNLABELLED
 
-_MASK_DRAWS, _MAX_GRAPHS = 2, 512
+_MASK_DRAWS = 2
+_MAX_GRAPHS = 512
 _MAX_DECODED_VALUES = 2**22
 
 

@@ -80,7 +80,7 @@ def fit_links(model: Method, data: BaseDataModule) -> LinkModel:
 def _embed_under(model: Method, data: BaseDataModule, edges: sp.csr_array) -> np.ndarray | None:
     """From the user's features alone: the built ones would give the masked edges away."""
     graph, x = data.graph, data.graph.x
-    if data.schema is None or not (width := data.schema.given_width(x.shape[1])):
+    if data.schema is None or not (width := data.schema.feature_width(x.shape[1])):
         return None
     if width < x.shape[1]:
         x = F.pad(x[:, :width], (0, x.shape[1] - width))

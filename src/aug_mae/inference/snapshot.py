@@ -13,7 +13,9 @@ from aug_mae.inference.embedding import embeddings
 from aug_mae.methods import AugMAE, Method
 from aug_mae.storage.snapshot import Snapshot
 
-MAX_ROWS, MAX_MAP_ROWS, MAX_MAP_WIDTH = 3000, 50_000, 512
+MAX_ROWS = 3000
+MAX_MAP_ROWS = 50_000
+MAX_MAP_WIDTH = 512
 
 
 def take_snapshot(model: Method, data: BaseDataModule) -> Snapshot:

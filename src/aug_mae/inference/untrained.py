@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.inference.embedding import embed_for_scoring, embed_graph
-from aug_mae.methods import Method
+from aug_mae.methods import AugMAE, Method, projection
 from aug_mae.nn.adapter import in_eval_mode
 from aug_mae.seeding import seeded
 
@@ -37,7 +37,8 @@ def untrained_embeddings(
             model.encoder.load_state_dict(start)
         with torch.no_grad(), in_eval_mode(model), seeded(data.seed, device=model.device):
             update_bn(_training_batches(data), _Rehearsal(model))
-            model.fit_projection(_training_batches(data))
+            if isinstance(model, AugMAE):
+                projection.fit(model, _training_batches(data))
         return embed_for_scoring(model, data, embed_graph(model, data, data.graph)).numpy()
     finally:
         model.load_state_dict(before)

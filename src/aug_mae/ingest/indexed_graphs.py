@@ -16,12 +16,13 @@ from aug_mae.graph import to_matrix
 from aug_mae.ingest.assembly import checked_weights
 from aug_mae.ingest.graph_checks import require_chosen_pairs
 from aug_mae.ingest.raw_graph import RawGraph, Values
-from aug_mae.ingest.roles import ColumnName, Roles
+from aug_mae.ingest.roles import Roles
 from aug_mae.io.feature_files import checked_matrix
 from aug_mae.io.numbers import NumberReader
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import listed, one_column
 from aug_mae.memory import require_memory
+from aug_mae.options import ColumnName
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,8 @@ from aug_mae.ingest.numbering import IdColumns, Numbering, number_nodes
 from aug_mae.ingest.roles import id_spaces
 from aug_mae.io.table import Column, factorise, listed, loose, one_column, positions_in, words
 
-MAX_KINDS, UNKNOWN = 100, "unknown"
+MAX_KINDS = 100
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True, eq=False)

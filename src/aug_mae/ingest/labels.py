@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from aug_mae.errors import InputError
-from aug_mae.ingest.roles import Task
 from aug_mae.io.numbers import NumberReader, is_missing
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Column, Table, factorise, listed, spelling, words
+from aug_mae.options import Task
 from aug_mae.splits import (
     NO_SPLIT,
     TEST,
@@ -24,8 +24,10 @@ from aug_mae.splits import (
 
 log = logging.getLogger(__name__)
 
-MAX_CLASSES, MIN_MEASUREMENTS = 1000, 20
-_FEW_CLASSES, _NUMBERED_CLASSES = 10, 50
+MAX_CLASSES = 1000
+MIN_MEASUREMENTS = 20
+_FEW_CLASSES = 10
+_NUMBERED_CLASSES = 50
 _CLASS_WORDS = {"label", "class", "category", "type", "group", "community", "cluster", "id", "code"}
 _PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),

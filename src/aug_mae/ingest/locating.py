@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from aug_mae.errors import InputError
-from aug_mae.ingest.roles import ColumnName, Roles, find_id
+from aug_mae.ingest.roles import Roles, find_id
 from aug_mae.io.table import Table, listed
+from aug_mae.options import ColumnName
 
 log = logging.getLogger(__name__)
 

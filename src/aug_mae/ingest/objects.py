@@ -27,7 +27,7 @@ from aug_mae.ingest.indexed_graphs import (
 from aug_mae.ingest.locating import COLUMN_KINDS, declared, without_others
 from aug_mae.ingest.markers import Columns, without_markers
 from aug_mae.ingest.raw_graph import RawGraph, Values
-from aug_mae.ingest.roles import ColumnName, Roles
+from aug_mae.ingest.roles import Roles
 from aug_mae.ingest.wide_frames import as_graph
 from aug_mae.io.feature_files import FeatureRows
 from aug_mae.io.frames import from_frame, is_frame
@@ -43,6 +43,7 @@ from aug_mae.io.graph_tables import (
 from aug_mae.io.numbers import NumberReader, is_typed_number
 from aug_mae.io.reading import Reading
 from aug_mae.io.table import Table, as_text, listed, one_column, positions_in
+from aug_mae.options import ColumnName
 
 log = logging.getLogger(__name__)
 
@@ -266,7 +267,13 @@ def _from_two_mode(matrix: Any, features: Any, given: Roles) -> RawGraph:
         raise InputError("A two-mode matrix takes no `features`. Pass DataFrames or a HeteroData.")
     tables = from_matrix(matrix, "the matrix")
     weight = "weight" if given.weight else None
-    roles = Roles(SOURCE, TARGET, weight, bipartite=True, edge_features=given.edge_features)
+    roles = Roles(
+        source=SOURCE,
+        target=TARGET,
+        weight=weight,
+        bipartite=True,
+        edge_features=given.edge_features,
+    )
     sides = [
         one_column("the matrix", name, np.arange(n))
         for name, n in zip((SOURCE, TARGET), matrix.shape, strict=True)

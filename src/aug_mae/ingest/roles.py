@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal
 
 import pyarrow as pa
 
@@ -18,10 +17,7 @@ from aug_mae.io.table import (
     positions_in,
     words,
 )
-
-# A header's name, or a position.
-ColumnName = str | int
-Task = Literal["classification", "regression"]
+from aug_mae.options import ColumnName, ColumnOptions, LabelOptions, Task
 
 # The earlier a pair, the surer: `start` and `end` may be dates beside `source` and `target`.
 _END_WORDS = [
@@ -37,9 +33,9 @@ _ID_NAMES = ("id", "nodeid", "node", "vertexid", "vertex", "identifier", "key", 
 NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.+)\))?")
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The columns that the user named, and how to take them. See `FileDataModule`.
+@dataclass(kw_only=True)
+class Roles(ColumnOptions, LabelOptions):
+    """The columns that the user named, and how to take them.
 
     Attributes:
         lists_all_nodes: Whether a node that the node table lacks is an error.
@@ -48,21 +44,6 @@ class Roles:
         was_read: Whether the model's own run read these very files, so that nothing is in doubt.
     """
 
-    source: ColumnName | None = None
-    target: ColumnName | None = None
-    weight: ColumnName | None = None
-    id: ColumnName | None = None
-    label: ColumnName | None = None
-    split: ColumnName | None = None
-    graph_id: ColumnName | None = None
-    ignore: Sequence[ColumnName] = ()
-    bipartite: bool | None = None
-    type: ColumnName | None = None
-    edge_features: Sequence[ColumnName] = ()
-    text: Sequence[ColumnName] = ()
-    task: Task | None = None
-    categories: Sequence[ColumnName] = ()
-    numbers: Sequence[ColumnName] = ()
     lists_all_nodes: bool = False
     has_model: bool = False
     known_kinds: Sequence[str] = ()

@@ -14,8 +14,8 @@ from aug_mae.io.frames import from_frame
 from aug_mae.io.graph_tables import SOURCE, TARGET, GraphTables, from_matrix, from_networkx
 from aug_mae.io.matrices import is_like_adjacency
 from aug_mae.io.networks import from_neighbour_lists
-from aug_mae.io.reading import Shape
 from aug_mae.io.table import one_column
+from aug_mae.options import Shape
 
 _ORIGIN = "the DataFrame"
 _SAMPLED_ROWS = 200

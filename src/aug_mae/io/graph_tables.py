@@ -15,7 +15,10 @@ from aug_mae.io.table import Table, one_column
 from aug_mae.memory import require_memory
 
 # No attribute is likely to have these names.
-ID, SOURCE, TARGET, GRAPH = "(node id)", "(edge source)", "(edge target)", "(graph number)"
+ID = "(node id)"
+SOURCE = "(edge source)"
+TARGET = "(edge target)"
+GRAPH = "(graph number)"
 
 
 @dataclass(frozen=True, eq=False)

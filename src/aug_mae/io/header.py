@@ -15,7 +15,9 @@ from aug_mae.io.table import Column, Table, is_row_numbers, listed, matches
 
 log = logging.getLogger(__name__)
 
-_TOP_ROWS, _SAMPLED_ROWS, _SAMPLED_COLUMNS = 12, 200, 50
+_TOP_ROWS = 12
+_SAMPLED_ROWS = 200
+_SAMPLED_COLUMNS = 50
 _FEWEST_COUNTED = 5  # Among fewer edges, the first may well look like counts by chance.
 
 

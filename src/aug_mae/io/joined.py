@@ -9,7 +9,8 @@ from aug_mae.errors import InputError
 from aug_mae.io.numbers import is_number
 from aug_mae.io.table import Table, listed
 
-_SAMPLED_COLUMNS, _SAMPLED_ROWS = 8, 100
+_SAMPLED_COLUMNS = 8
+_SAMPLED_ROWS = 100
 
 
 def without_later_headers(table: Table) -> Table:

@@ -17,9 +17,11 @@ _MISSING = r"(?i)|na|n/a|n\.a\.|nan|<na>|null|none|nil|#n/a|\\n|\?|\.|-+|\x{2013
 _NO_NUMBER = _MISSING + "|unk|unknown|missing|undefined|tbd|n/d|not (available|known|applicable)"
 SPREADSHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#{2,})"
 _INFINITE = r"(?i)[+-]?(inf|infinity|∞)"
-_TRUE, _FALSE = "(?i)true|yes", "(?i)false|no"
+_TRUE = "(?i)true|yes"
+_FALSE = "(?i)false|no"
 _GROUP = r"[ '\x{a0}\x{202f}\x{2019}]"
-_SPACE, _CURRENCY = r"[\s\x{a0}\x{202f}]*", r"\p{Sc}"
+_SPACE = r"[\s\x{a0}\x{202f}]*"
+_CURRENCY = r"\p{Sc}"
 _SIGN = rf"{_SPACE}[{_CURRENCY}%]{_SPACE}"
 _REWRITES = {
     "\u2212": "-",

@@ -5,31 +5,23 @@ import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 from aug_mae.errors import InputError, require_choice
+from aug_mae.options import CellOptions, Decimal, FileOptions, Shape
 
-Decimal = Literal[".", ","]
-Shape = Literal["edges", "matrix", "adjlist", "sif"]
-
-LEARNED = (
-    "marks",
-    "units",
-    "orders",
-    "as_written",
-    "kept_markers",
-)  # What reading fills in, and no user gives.
+# What reading fills in, and no user gives.
+LEARNED = ("marks", "units", "orders", "as_written", "kept_markers")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # No quote or line break. Several characters are neither a word nor a pattern, such as `\s+`.
 _SEPARATOR = r'(?a)(?!\w\w+$|.+\\|\\.)[^"\r\n\x80-\U0010ffff]+'
 
 
-@dataclass(frozen=True)
-class Reading:
+@dataclass(kw_only=True)
+class Reading(FileOptions, CellOptions):
     """Each option is found from the file if it is None.
 
     Attributes:
-        missing: The cells that mean "unknown", beside the blank ones.
         as_written: The columns of numbers that are known to have no marker and no mixed units.
         kept_markers: For a column, those of `missing` that are ordinary numbers in it.
         marks: Each column's decimal mark. Reading fills it in, and falls back on it when in doubt.
@@ -37,11 +29,6 @@ class Reading:
         orders: For things that count by their position, their names as they first came.
     """
 
-    header: bool | None = None
-    decimal: Decimal | None = None
-    sep: str | None = None
-    encoding: str | None = None
-    shape: Shape | None = None
     missing: list[str] | None = None
     as_written: dict[str, bool] = field(default_factory=dict)
     kept_markers: dict[str, list[str]] = field(default_factory=dict)
@@ -50,6 +37,9 @@ class Reading:
     orders: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.missing is not None:  # A user may give numbers, or a single cell.
+            cells: Any = [self.missing] if isinstance(self.missing, str | Real) else self.missing
+            self.missing = [str(cell) for cell in cells]
         require_choice("`decimal`", self.decimal or ".", Decimal)
         require_choice("`shape`", self.shape or "edges", Shape)
         if self.delimiter is not None and not re.fullmatch(_SEPARATOR, self.delimiter):
@@ -65,16 +55,9 @@ class Reading:
             ) from error
 
     @staticmethod
-    def markers(missing: Any) -> list[str] | None:
-        """The option `missing` as texts, given one cell or several."""
-        if missing is None:
-            return None
-        return [str(cell) for cell in ([missing] if isinstance(missing, str | Real) else missing)]
-
-    @staticmethod
     def learned_in(state: dict[str, Any]) -> dict[str, Any]:
         """A copy of what the reading of a checkpoint's data filled in."""
-        return {name: deepcopy(state.get("reading", {}).get(name, {})) for name in LEARNED}
+        return {name: deepcopy(state["reading"][name]) for name in LEARNED}
 
     @property
     def delimiter(self) -> str | None:

@@ -4,7 +4,7 @@ import inspect
 import io
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from aug_mae import __version__, compat
-from aug_mae.errors import InputError, require_choice, require_count, require_range
+from aug_mae.errors import InputError, require_choice, require_count
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
+from aug_mae.methods import by_layer, smoothing
 from aug_mae.methods.arguments import Arguments
 from aug_mae.methods.batches import (
     Contents,
@@ -28,16 +29,15 @@ from aug_mae.methods.batches import (
     require_features,
 )
 from aug_mae.methods.learner import Learner, is_overridden
+from aug_mae.methods.validation import require_method_options
 from aug_mae.nn.adapter import in_eval_mode, output_width, run_network
 from aug_mae.nn.hops import Aggregation, HopStack
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
-from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
 from aug_mae.nn.stack import EncoderType, LayerType, Stack
 from aug_mae.ops.adjacency import Adjacency
-from aug_mae.ops.lookalikes import lookalike_means, require_few_nodes
-from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, smooth
+from aug_mae.ops.lookalikes import require_few_nodes
+from aug_mae.ops.pooling import SMOOTHING_SHARE, Pooling, pool, with_length
 from aug_mae.ops.rows import Features
-from aug_mae.seeding import seeded
 from aug_mae.storage import checkpoint
 
 log = logging.getLogger(__name__)
@@ -127,29 +127,7 @@ class Method(Learner):
             self.save_hyperparameters(logger=False)
         calls = collect_init_args(cast(FrameType, inspect.currentframe()), [], classes=(Method,))
         self._keep_arguments(calls)
-        require_count("in_features", in_features)
-        require_count("num_layers", num_layers)
-        require_count("num_heads", num_heads)
-        require_count("smoothing_steps", smoothing_steps, 0)
-        require_count("smoothing_lookalikes", smoothing_lookalikes, 0)
-        if smoothing_lookalikes and not smoothing_steps:
-            raise InputError("`smoothing_lookalikes` acts in smoothing. Set `smoothing_steps` too.")
-        require_choice("activation", activation, Activation)
-        require_count("edge_dim", edge_dim or 0, 0)
-        require_count("bypass_features", bypass_features or 0, 0)
-        require_count("own_dim", own_dim or 0, 0)
-        require_range("smoothing_share", smoothing_share or 0, 0, 1)
-        require_choice("aggregation", aggregation, Aggregation)
-        require_choice("norm", norm, Norm)
-        require_choice("level", level or "node", Level)
-        require_choice("pooling", pooling, Pooling)
-        require_range("dropout", dropout, 0, 1, ends="[)")
-        require_range("attention_dropout", attention_dropout, 0, 1, ends="[)")
-        require_range("lr", lr, 0, ends="(]")
-        require_range("weight_decay", weight_decay, 0)
-        for name in ("own_weight", "embedding_length", "gradient_clip"):
-            if self.hparams[name] is not None:
-                require_range(name, self.hparams[name], 0, ends="(]")
+        require_method_options(self.hparams)
 
         self.in_features, self.own_weight = in_features, own_weight
         self.smoothing_steps = smoothing_steps * (smoothing_share != 0)
@@ -199,7 +177,8 @@ class Method(Learner):
         for name, value in self.hparams.items():
             if checkpoint.names_a_module(value):
                 raise checkpoint.missing_module(name, value)
-        self.hparams.update(calls[0])  # Lightning would take a subclass's value of the same name.
+        for call in reversed(calls):  # A subclass may change an option on the way to its parent.
+            self.hparams.update(call)
         self._arguments = Arguments.of(type(self).__init__, calls[-1], dict(self.hparams))
         for name, value in self.hparams.items():
             if isinstance(value, nn.Module):
@@ -228,9 +207,6 @@ class Method(Learner):
         """Run the encoder on a batch as training does, for the untrained control's statistics."""
         return self(batch)
 
-    def fit_projection(self, batches: Iterable[Data]) -> None:
-        """For that control, fit any part of the encoder that follows the data and no gradient."""
-
     def on_train_start(self) -> None:
         super().on_train_start()
         self.settle_level()
@@ -254,15 +230,6 @@ class Method(Learner):
 
     def on_train_end(self) -> None:
         self._last_prepared = None
-
-    def training_bytes(self, num_nodes: int, num_edges: int) -> int:
-        """A generous estimate of the memory that one step on a graph of this size takes."""
-        if not isinstance(self.encoder, Stack):  # PyG's layers keep a row for each edge.
-            return 4 * (40 * num_nodes + 6 * num_edges) * max(self.in_features, self.out_features)
-        widths = sum(layer.width for layer in self.encoder)
-        per_node = 4 * (20 * widths + 4 * min(self.in_features, 2 * widths))
-        per_edge = 100 + 70 * self.layer_options.heads * len(self.encoder.layers)
-        return num_nodes * per_node + (num_nodes + num_edges) * per_edge
 
     # Embedding
 
@@ -301,25 +268,8 @@ class Method(Learner):
     def forward(self, batch: Data) -> Tensor:
         """Embeddings with gradients, in the current mode, for fine-tuning."""
         graph = self.prepare(batch)
-        if (weight := self._own_weight_in_use()) is None:
-            z = self._smooth(self.encode(graph.features, graph.adjacency), graph)
-        else:
-            stack = cast(HopStack, self.encoder)
-            own, *others = stack.blocks(graph.features, graph.adjacency)
-            z = stack.join([weight * own, self._smooth(torch.cat(others, dim=1), graph)])
-        return self._rescale(self.readout(z, graph))
-
-    def _own_weight_in_use(self) -> float | None:
-        has_blocks = isinstance(self.encoder, HopStack) and not is_overridden(self, "encode")
-        return self.own_weight if has_blocks else None
-
-    def _smooth(self, z: Tensor, graph: Data) -> Tensor:
-        if self.smoothing_lookalikes and "lookalikes" not in graph:
-            graph.lookalikes = lookalike_means(
-                graph.features, self.smoothing_lookalikes, graph.adjacency.graph_index
-            )
-        steps, share = self.smoothing_steps, self.smoothing_share
-        return smooth(z, graph.adjacency, steps, share, graph.get("lookalikes"))
+        z = self.readout(smoothing.smoothed_codes(self, graph), graph)
+        return with_length(z, self.embedding_length)
 
     def embed(self, batch: Data) -> Tensor:
         """Frozen embeddings of the clean graph, on the batch's device.
@@ -328,35 +278,9 @@ class Method(Learner):
         """
         require_features(batch, self.in_features)
         with self.evaluating():
-            if self.embeds_by_layer(batch):
-                x, edges = batch.x.to(self.dtype), (batch.edge_index, batch.edge_weight)
-                z = layerwise_forward(
-                    cast(Stack, self.encoder),
-                    x,
-                    *edges,
-                    smoothing_steps=self.smoothing_steps,
-                    smoothing_share=self.smoothing_share,
-                    own_weight=self._own_weight_in_use(),
-                    edge_attr=batch.edge_attr if self.layer_options.edge_dim else None,
-                )
-                return self._rescale(z, in_place=True)
+            if by_layer.applies(self, batch):
+                return by_layer.embed(self, batch)
             return self(batch).to(batch.x.device)
-
-    def embeds_by_layer(self, batch: Data) -> bool:
-        widths = [layer.width for layer in self.encoder] if isinstance(self.encoder, Stack) else []
-        is_large = len(batch.x) * max([self.out_features, *widths]) > BLOCK_VALUES
-        is_whole_graph = "batch_size" not in batch and not self.pools(batch)
-        is_layerwise = (
-            getattr(self.encoder, "is_layerwise", False) and not self.smoothing_lookalikes
-        )
-        is_layerwise &= not is_overridden(self, "forward", "prepare", "encode", "readout")
-        return is_large and is_whole_graph and is_layerwise
-
-    def _rescale(self, z: Tensor, in_place: bool = False) -> Tensor:
-        if self.embedding_length is None:
-            return z
-        scale = self.embedding_length / z.norm(dim=1, keepdim=True).clamp(min=1e-12)
-        return z.mul_(scale) if in_place else z * scale
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -399,7 +323,7 @@ class Method(Learner):
 
     def on_load_checkpoint(self, saved: dict[str, Any]) -> None:
         super().on_load_checkpoint(saved)
-        self.level = self.level or saved[checkpoint.KEY].get("level")
+        self.level = self.level or saved[checkpoint.KEY]["level"]
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
@@ -435,48 +359,3 @@ def _is_one_graph(dataset: Any) -> bool:
     if isinstance(dataset, range):  # PyG's samplers go through the numbers of nodes or parts.
         return True
     return hasattr(dataset, "__len__") and len(dataset) == 1 and dataset[0].batch is None
-
-
-def restore_method(saved: dict[str, Any], **modules: nn.Module) -> Method:
-    """The model in a checkpoint. Its class must be loaded already: a file imports nothing."""
-    name, module = (saved[checkpoint.KEY][key] for key in ("method", "method_module"))
-    loaded: list[type[Method]] = [Method]
-    for cls in loaded:
-        loaded.extend(cls.__subclasses__())
-    # A user's class may have moved, as from a script to a module, but it never becomes ours.
-    found = [
-        cls
-        for cls in loaded
-        if cls.__name__ == name and (module is None or is_ours(cls.__module__) == is_ours(module))
-    ]
-    if not found:
-        raise checkpoint.MissingCodeError(
-            f"The checkpoint holds the method {name}. Import that class before loading it."
-        )
-    cls = next((cls for cls in reversed(found) if cls.__module__ == module), found[0])
-    with seeded(0):
-        model = cls(**saved["hyper_parameters"] | modules)
-    load_weights(model, saved)
-    return model.eval()
-
-
-def is_ours(path: str) -> bool:
-    """For the dotted path of a module or a class."""
-    return path.partition(".")[0] == "aug_mae"
-
-
-def model_checkpoint(model: Method, data_state: dict[str, Any]) -> dict[str, Any]:
-    """A checkpoint with the weights and the data's encoding, and no state of the training."""
-    saved: dict[str, Any] = {"state_dict": {k: v.cpu() for k, v in model.state_dict().items()}}
-    model.on_save_checkpoint(saved)
-    saved[checkpoint.KEY]["data"] = data_state
-    return saved
-
-
-def load_weights(model: Method, saved: dict[str, Any]) -> None:
-    model.on_load_checkpoint(saved)
-    try:
-        model.load_state_dict(saved["state_dict"])
-    except RuntimeError as error:
-        detail = str(error).splitlines()[-1].strip()[:200]
-        raise InputError(f"The checkpoint's weights do not fit this model. {detail}") from error

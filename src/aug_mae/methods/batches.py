@@ -71,7 +71,6 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
         graph.adjacency.graph_index = torch.repeat_interleave(batch.ptr.diff()).to(device)
     if pooled:
         graph.batch = graph.adjacency.graph_index
-    vars(graph)["graph_index"] = graph.batch  # Its other name. A stored attribute cannot be None.
     return graph
 
 

@@ -13,8 +13,9 @@ from torchmetrics import MeanAbsoluteError, MetricCollection, R2Score
 from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC, MultilabelF1Score
 
 from aug_mae.errors import InputError, require_choice, require_count, require_range
-from aug_mae.methods.base import Method, restore_method
+from aug_mae.methods.base import Method
 from aug_mae.methods.learner import Learner
+from aug_mae.methods.restoring import restore_method
 from aug_mae.nn.stack import Stack
 from aug_mae.ops.dense import BatchNorm
 from aug_mae.storage import checkpoint
@@ -164,8 +165,8 @@ def with_stored_head(cls: type[FineTune], backbone: Method, saved: dict[str, Any
         )
     model = cls(backbone, **ours["head_options"])
     model.head.load_state_dict(ours["head"])
-    model.class_names = ours.get("class_names")
-    model.labelled_kinds = ours.get("labelled_kinds")
+    model.class_names = ours["class_names"]
+    model.labelled_kinds = ours["labelled_kinds"]
     return model.eval()
 
 

@@ -13,7 +13,9 @@ from aug_mae.ops.rows import Features, Linear, to_dense
 
 Aggregation = Literal["mean", "sum"]
 
-_OWN_SHARE, _FIRST_HOP_SHARE = 2.8, 1.4  # Of the width, where each further hop's is 1.
+# Of the width, where each further hop's is 1.
+_OWN_SHARE = 2.8
+_FIRST_HOP_SHARE = 1.4
 _MAX_OWN_PART = 0.8
 
 

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from aug_mae.ops.dense import dropout, matmul
 from aug_mae.ops.sparse import Pattern, SparseMatrix, row_softmax
 
-GAT_GAIN, LEAK = math.sqrt(2), 0.2
+GAT_GAIN = math.sqrt(2)
+LEAK = 0.2
 
 
 def attention_parameter(heads: int, channels: int) -> nn.Parameter:

@@ -42,3 +42,10 @@ def pool(z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling) -> Tenso
     sizes = z.new_zeros(num_graphs).index_add(0, graph_index, z.new_ones(len(z)))
     sizes = sizes.clamp(min=1)[:, None]
     return pooled / (sizes.sqrt() if how == "sqrt" else sizes)
+
+
+def with_length(z: Tensor, length: float | None, in_place: bool = False) -> Tensor:
+    if length is None:
+        return z
+    scale = length / z.norm(dim=1, keepdim=True).clamp(min=1e-12)
+    return z.mul_(scale) if in_place else z * scale

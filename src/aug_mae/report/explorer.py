@@ -14,10 +14,6 @@ NEIGHBOURS = 10
 def map_data(run: FinishedRun) -> dict[str, Any]:
     snapshot = run.snapshot
     z, ids, labels = snapshot.map_embeddings, snapshot.map_ids, snapshot.map_labels
-    if z is None or ids is None:
-        z, ids = snapshot.embeddings, snapshot.ids
-        names = np.append(snapshot.class_names, "")
-        labels = names[snapshot.labels] if len(snapshot.class_names) else None
     z, points = z.astype(np.float32), run.points
     if len(z) > len(points):
         points = place_among(z, snapshot.embeddings.astype(np.float32), points)

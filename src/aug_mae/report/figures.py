@@ -9,7 +9,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from aug_mae.report.projection import circle_density
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
+BLUE = "#2b6cb0"
+ORANGE = "#dd6b20"
+GREY = "#a0aec0"
 COLOURS = [colour for i, colour in enumerate(mpl.color_sequences["tab10"]) if i != 7]  # No grey.
 
 Curve = tuple[np.ndarray, np.ndarray]

@@ -42,7 +42,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # The browser's fonts know more scripts than Matplotlib's.
     "text.usetex": False,
 }
-_MAX_COLUMNS, _DPI = 4, 130
+_MAX_COLUMNS = 4
+_DPI = 130
 # Our unusual resolution, in dots a metre, is how a figure of ours is known again.
 PNG_SIGNATURE = re.escape(b"pHYs" + round(_DPI / 0.0254).to_bytes(4) * 2)
 

@@ -6,7 +6,9 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.answers.search import nearest
 
-_MIN_TSNE_ROWS, _TSNE_INPUTS, _LANDMARKS = 8, 50, 8
+_MIN_TSNE_ROWS = 8
+_TSNE_INPUTS = 50
+_LANDMARKS = 8
 
 
 def to_plane(z: np.ndarray) -> np.ndarray:

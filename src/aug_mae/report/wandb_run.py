@@ -17,8 +17,10 @@ from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
-TABLE_KEY, FIGURE_PREFIX = "embed/table", "figures/"
-TIMEOUT_SECONDS, TABLE_ROWS = 30, 1000
+TABLE_KEY = "embed/table"
+FIGURE_PREFIX = "figures/"
+TIMEOUT_SECONDS = 30
+TABLE_ROWS = 1000
 FINISH_SECONDS = 300  # W&B would retry an upload for seven days. `wandb sync` can finish it.
 
 

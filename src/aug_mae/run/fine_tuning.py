@@ -15,7 +15,7 @@ from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.graph import Graph
 from aug_mae.methods import FineTune, Method
-from aug_mae.methods.base import load_weights, model_checkpoint
+from aug_mae.methods.restoring import load_weights, model_checkpoint
 from aug_mae.methods.trainers import adapt_trainer
 from aug_mae.run import resume
 from aug_mae.run.config import plain

@@ -1,8 +1,6 @@
 """Starting from a checkpoint: its options are the defaults, and a flag against them is reported."""
 
-import inspect
 import logging
-import pkgutil
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +11,7 @@ from jsonargparse import Namespace
 from aug_mae import methods
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
-from aug_mae.methods.base import is_ours
+from aug_mae.methods.restoring import is_ours
 from aug_mae.recipes import flatten
 from aug_mae.run.config import PATH_OPTIONS, input_files
 from aug_mae.storage import checkpoint
@@ -139,27 +137,13 @@ def require_same_model(saved: dict[str, Any], config: dict[str, Any]) -> None:
         )
 
 
-def _defaults(class_path: str) -> dict[str, Any]:
-    """Of a class that the options name, never one that a checkpoint does."""
-    classes = getattr(pkgutil.resolve_name(class_path), "__mro__", ())  # It may be a function.
-    return {
-        name: list(option.default) if isinstance(option.default, tuple) else option.default
-        for cls in reversed(classes)
-        for name, option in inspect.signature(cls.__init__).parameters.items()
-        if option.default is not option.empty
-    }
-
-
 def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_training: bool) -> None:
     """Any command keeps the model. Training goes on only with the same data, seed and schedule."""
     require_same_model(saved, config)
     if is_training and "loops" not in saved:
         raise InputError("The checkpoint holds weights alone. Give it to `warm_start`.")
     stored, now = saved[KEY].get("config", {}), flatten(config)
-    # An option that is newer than the checkpoint had its default.
-    sections = [name for name in ("model", "data") if name in stored]
-    before = flatten({name: _defaults(config[name]["class_path"]) for name in sections})
-    before |= flatten(stored)
+    before = flatten(stored)
     options = saved["hyper_parameters"].items()
     before |= {f"model.{k}": v for k, v in options if not checkpoint.names_a_module(v)}
     now = {k: v for k, v in now.items() if v is not None or k not in _MEASURED}

@@ -15,7 +15,12 @@ import yaml
 from aug_mae.errors import DAMAGE, InputError, command_line, first_line
 from aug_mae.storage import guard, locks
 from aug_mae.storage.atomic import atomic_write, require_writable, write_text
-from aug_mae.storage.migrations import FORMAT_VERSION, require_known_version, upgrade_config
+from aug_mae.storage.migrations import (
+    FORMAT_VERSION,
+    require_known_version,
+    upgrade_config,
+    upgrade_snapshot,
+)
 from aug_mae.storage.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -139,7 +144,7 @@ class RunFolder:
     def read_snapshot(self) -> Snapshot:
         try:
             with self.snapshot.open("rb") as file, np.load(file) as arrays:
-                return Snapshot(**arrays)
+                return Snapshot(**upgrade_snapshot(dict(arrays)))
         except DAMAGE as error:
             raise self._unreadable(self.snapshot, error) from error
 

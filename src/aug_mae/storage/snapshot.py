@@ -9,7 +9,7 @@ import numpy as np
 class Snapshot:
     """Sampled examples with the edges among them, and the generator's view of sampled nodes.
 
-    The `map_` arrays are a larger sample, which format 1 lacks. Its labels are names or numbers.
+    The `map_` arrays are a larger sample. Its labels are names or numbers.
     """
 
     embeddings: np.ndarray
@@ -20,7 +20,7 @@ class Snapshot:
     degree: np.ndarray
     hide_probability: np.ndarray
     error: np.ndarray
-    map_embeddings: np.ndarray | None = None
-    map_ids: np.ndarray | None = None
+    map_embeddings: np.ndarray
+    map_ids: np.ndarray
     map_labels: np.ndarray | None = None
     map_kinds: np.ndarray | None = None

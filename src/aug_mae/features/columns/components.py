@@ -1,17 +1,20 @@
 """Recognising principal components among columns of numbers.
 
 Other columns are standardised, since each has its own unit. Components share one, and
-standardising them makes the last, which are mostly noise, as loud as the first.
+standardising them gives the last, which are mostly noise, the variance of the first.
 """
 
 import numpy as np
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows
-from aug_mae.features.homophily import are_unrelated
+from aug_mae.features.homophily import are_uncorrelated
 
 _COMPARED_ROWS = 1000
-_OFF_CENTRE, _WIDEST_STEP = 0.25, 3
-_FAINT, _FEWEST_FAINT, _FAINTEST = 0.7, 8, 0.3
+_OFF_CENTRE = 0.25
+_WIDEST_STEP = 3
+_FAINT = 0.7
+_FEWEST_FAINT = 8
+_FAINTEST = 0.3
 
 
 def relative_sizes(matrix: Matrix) -> np.ndarray:
@@ -29,6 +32,6 @@ def relative_sizes(matrix: Matrix) -> np.ndarray:
     run = max(np.split(falling, np.flatnonzero(is_step) + 1), key=len)
     relative = spread[run] / spread[run[:1]]
     faint = run[relative < _FAINT]
-    if len(faint) >= _FEWEST_FAINT and are_unrelated(rows[:, faint] / spread[faint]):
+    if len(faint) >= _FEWEST_FAINT and are_uncorrelated(rows[:, faint] / spread[faint]):
         sizes[run] = relative.clip(_FAINTEST)
     return sizes

@@ -14,8 +14,11 @@ from aug_mae.io.table import listed
 
 log = logging.getLogger(__name__)
 
-_SEASON_SHARE, _SAMPLE = 0.5, 200
-_ISO, _ANY_FORM = "ISO8601", "mixed"  # pandas' names. The second is slow.
+_SEASON_SHARE = 0.5
+_SAMPLE = 200
+# pandas' names. The second is slow.
+_ISO = "ISO8601"
+_ANY_FORM = "mixed"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{,6}"
 _IN_WORDS = re.compile(  # With a day, a month's name and a year, which leave no doubt.
     rf"(?i)\d\d?[ -]?{_MONTH}[ -]?(\d\d|\d{{4}})([ T]\d.*)?"

@@ -13,9 +13,12 @@ from aug_mae.memory import new_table
 
 log = logging.getLogger(__name__)
 
-_BLOCK_VALUES, _FITTED_ROWS = 2**22, 200_000
-_LONG_TAIL_SKEW, _LIMIT = 2.0, 8.0
-_FEWEST_COMPARED, _COMPARED_ROWS = 10, 1000
+_BLOCK_VALUES = 2**22
+_FITTED_ROWS = 200_000
+_LONG_TAIL_SKEW = 2.0
+_LIMIT = 8.0
+_FEWEST_COMPARED = 10
+_COMPARED_ROWS = 1000
 
 
 @dataclass(frozen=True)

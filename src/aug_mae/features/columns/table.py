@@ -39,7 +39,10 @@ from aug_mae.io.units import require_one_unit
 log = logging.getLogger(__name__)
 
 MAX_CATEGORIES = 20_000
-_FEW_VALUES, _MANY_VALUES, _LONG_TEXT, _WORDS_OF_A_NAME = 10, 30, 60, 4
+_FEW_VALUES = 10
+_MANY_VALUES = 30
+_LONG_TEXT = 60
+_WORDS_OF_A_NAME = 4
 _LEAST_RECURRING = 0.25  # The share of the rows that common values fill in a column of categories.
 _ID_WORDS = {"id", "uuid", "guid", "uid", "identifier", "unnamed"}
 _ROW_NAMES = {"index", "idx", "rowindex", "nodeindex", "nodeidx", "level0"}
@@ -52,7 +55,8 @@ _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t].*)?|\d\d?[./-]\d\d?[./-](\d\d|\d{4})( .*)
 _DECIMAL = r"-?\d+\.\d*(e[-+]?\d+)?"
 _DECIMALS = rf"\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*"
 _VECTOR = rf"{_DECIMALS}|\[{_DECIMALS}\]|(point ?)?[({{]{_DECIMALS}[)}}]"  # `(1.5, 2.5]` is a bin.
-_NUMBER, _CATEGORY = "number", "category"
+_NUMBER = "number"
+_CATEGORY = "category"
 _HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
 
 
@@ -109,7 +113,7 @@ class ColumnSchema:
         return {**self.texts, **self.tags, **self.dates}
 
     @property
-    def has_facts(self) -> bool:
+    def is_tabular(self) -> bool:
         """Whether it has centred numbers, categories or dates. All else counts as words."""
         has_numbers = self.scaling is not None and self.scaling.is_centred.any()
         return bool(has_numbers or self.categories or self.dates)

@@ -12,7 +12,9 @@ from sklearn.preprocessing import normalize
 
 from aug_mae.io.table import spelling
 
-MAX_WORDS, MAX_TAGS, MANY_ROWS = 10_000, 20_000, 50
+MAX_WORDS = 10_000
+MAX_TAGS = 20_000
+MANY_ROWS = 50
 UNSPACED = "\u0e01-\u0eff\u3041-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # To Python, their vowel signs end a word.
 _LONE_CHARACTER = r"[^\W\d_\x00-\u2e7f]"  # In East Asian scripts, it can be a word.
@@ -31,12 +33,12 @@ class Text:
     """TF-IDF, with rows of unit length.
 
     Attributes:
-        knows_scripts: Whether `_words` divides the text. Some stored models have plain words.
+        knows_scripts: Whether `_words` divides the text, and not scikit-learn's default pattern.
     """
 
     words: list[str]
-    rarity: np.ndarray
-    knows_scripts: bool = False
+    idf: np.ndarray
+    knows_scripts: bool
 
     @classmethod
     def fit(cls, cells: list[str]) -> "Text | None":
@@ -61,7 +63,7 @@ class Text:
             tokenizer=divide, token_pattern=None, vocabulary=self.words, dtype=np.float32
         )
         counts = sp.csr_array(counter.transform(cells))
-        counts.data = (1 + np.log(counts.data)) * self.rarity[counts.indices]
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
         return normalize(counts)
 
 
@@ -78,12 +80,12 @@ class Tags:
     """A column for each tag, with rows of unit length.
 
     Attributes:
-        unwraps: Whether cells go through `_unwrapped`. In some stored models, they do not.
+        unwraps: Whether cells go through `_unwrapped`.
     """
 
     separator: str
     known: list[str]
-    unwraps: bool = False
+    unwraps: bool
 
     @classmethod
     def fit(cls, cells: list[str]) -> "Tags | None":

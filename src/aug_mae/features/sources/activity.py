@@ -11,13 +11,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, take_columns
-from aug_mae.features import edge_weights
+from aug_mae.features import defaults, edge_weights
 from aug_mae.features.columns.values import means_each_way
 from aug_mae.features.sources import continuous
 from aug_mae.graph import build_adjacency
 from aug_mae.ingest.raw_graph import RawGraph
 
-_MOST_NUMBERS, _SAMPLED_ROWS, _FEWEST_PAIRS, _LEAST_UNEVEN = 4, 10**6, 100, 0.1
+_SAMPLED_ROWS = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Activity:
         """`values` has a row for each listed edge. None if there is nothing to summarise."""
         is_number = None
         if values is not None and (flags := continuous.are_continuous(values)).any():
-            is_number = flags & (flags.cumsum() <= _MOST_NUMBERS)
+            is_number = flags & (flags.cumsum() <= defaults.MAX_EDGE_NUMBERS)
         counts_rows = _repeat_unevenly(raw)
         return cls(counts_rows, is_number) if counts_rows or is_number is not None else None
 
@@ -57,13 +57,13 @@ class Activity:
 
 
 def _repeat_unevenly(raw: RawGraph) -> bool:
-    """A few repeated rows are a slip, and so is a file that was written twice."""
+    """A few repeated rows are a mistake and not events, as is a file that was written twice."""
     sample = raw.sources % (len(raw.sources) // _SAMPLED_ROWS + 1) == 0
     sample &= raw.sources != raw.targets
     pairs = raw.sources[sample].astype(np.int64) * raw.num_nodes + raw.targets[sample]
-    if len(counts := np.unique_counts(pairs).counts) < _FEWEST_PAIRS:
+    if len(counts := np.unique_counts(pairs).counts) < defaults.ACTIVITY_MIN_PAIRS:
         return False
-    return bool(np.mean(counts != np.median(counts)) > _LEAST_UNEVEN)
+    return bool(np.mean(counts != np.median(counts)) > defaults.ACTIVITY_MIN_UNEVEN_SHARE)
 
 
 def _extremes(raw: RawGraph, numbers: np.ndarray, is_directed: bool) -> Iterator[np.ndarray]:

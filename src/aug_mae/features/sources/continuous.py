@@ -1,12 +1,13 @@
-"""A collection's continuous columns, which summaries describe better than patterns do."""
+"""A collection's continuous columns, which summaries describe better than WL labels do."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, sample_rows, take_columns
+from aug_mae.features import defaults
 from aug_mae.features.sources.degrees import profile_moments
 
-MOST_LEVELS, _SAMPLED_ROWS = 64, 2000  # Atomic numbers, say, have fewer.
+_SAMPLED_ROWS = 2000
 
 
 def are_continuous(features: Matrix) -> np.ndarray:
@@ -14,7 +15,7 @@ def are_continuous(features: Matrix) -> np.ndarray:
     rows = features[sample_rows(features.shape[0], _SAMPLED_ROWS)]
     found = as_dense(rows.min(axis=0)).ravel() < 0
     ordered = np.sort(as_dense(take_columns(rows, found)), axis=0)
-    found[found] = np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= MOST_LEVELS
+    found[found] = np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= defaults.MAX_LEVELS
     return found
 
 

@@ -39,7 +39,7 @@ def profile_moments(profile: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return np.hstack([means, np.sqrt(np.add.reduceat(squares, starts) / sizes[:, None])])
 
 
-def degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
+def log_degree_one_hot(adjacency: sp.csr_array) -> sp.csr_array:
     """One-hot: each degree up to 16, and from there on four classes for each doubling."""
     degree = np.diff(adjacency.indptr)
     classes = np.where(degree <= 16, degree, 4 * np.log2(degree.clip(1)))
@@ -47,6 +47,6 @@ def degree_classes(adjacency: sp.csr_array) -> sp.csr_array:
 
 
 def graph_sizes(adjacency: sp.csr_array, offsets: np.ndarray) -> np.ndarray:
-    """Nodes and edges, as roots and as logs, which the pattern counts lose as they are scaled."""
+    """Nodes and edges, as roots and as logs, which the WL counts lose as they are scaled."""
     counts = np.stack([np.diff(offsets), np.diff(adjacency.indptr[offsets])], 1)
     return np.hstack([np.sqrt(counts), np.log1p(counts)])

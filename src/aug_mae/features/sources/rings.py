@@ -1,4 +1,4 @@
-"""The short rings near each node, which neither message passing nor its patterns can see."""
+"""The short rings near each node, which neither message passing nor WL labels can see."""
 
 import numpy as np
 import scipy.sparse as sp

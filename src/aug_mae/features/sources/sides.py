@@ -4,14 +4,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
+from aug_mae.features import defaults
 from aug_mae.features.sources.spectral import symmetric
 
-_WIDTH, _STEPS, _MOMENTUM = 8, 30, 0.8
-_CLEAR, _BY_CHANCE = 1.6, 24  # Fitted to lie just above what random graphs of any size give.
+_WIDTH = 8
+_STEPS = 30
+_MOMENTUM = 0.8
 
 
-def opposed(adjacency: sp.csr_array, keys: np.ndarray) -> np.ndarray:
-    """Rows of unit length, each turned away from its neighbours': a relaxed maximum cut.
+def relaxed_max_cut(adjacency: sp.csr_array, keys: np.ndarray) -> np.ndarray:
+    """Rows of unit length, each turned away from its neighbours'.
 
     They start from the bits of the nodes' keys, so in the same place once the graph has grown.
     """
@@ -28,4 +30,5 @@ def are_clear(rows: np.ndarray) -> bool:
     """With sides to settle on, the rows gather in few directions. Else they fill all alike."""
     shares = np.linalg.eigvalsh(rows.T @ rows)
     linked = max(shares.sum(), 1)
-    return bool(shares[-1] > (_CLEAR + _BY_CHANCE / linked**0.5) * shares.mean())
+    gap = defaults.SIDES_MIN_GAP + defaults.SIDES_CHANCE_GAP / linked**0.5
+    return bool(shares[-1] > gap * shares.mean())

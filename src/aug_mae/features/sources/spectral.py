@@ -1,4 +1,4 @@
-"""Each node's position in its graph, from the leading eigenvectors of the adjacency."""
+"""The spectral embedding: the leading eigenvectors of the regularised adjacency."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,8 +11,12 @@ from aug_mae.memory import new_table
 from aug_mae.ops.sparse import SparseMatrix
 from aug_mae.progress import with_progress
 
-_EXACT_NODES, _SPARE_VECTORS, _ROUNDS, _DEGREE, _COLUMNS = 500, 16, 5, 6, 16
-_FLOW_POSITIONS, _TIE = 16, 1e-5
+_EXACT_NODES = 500
+_SPARE_VECTORS = 16
+_ROUNDS = 5
+_DEGREE = 6  # Of the Chebyshev filter.
+_COLUMNS = 16  # Filtered at a time.
+_TIE = 1e-5
 
 
 def regularised(adjacency: sp.csr_array) -> sp.csr_array:
@@ -76,7 +80,7 @@ def _filtered_subspace(matrix: SparseMatrix, width: int) -> tuple[np.ndarray, np
     vectors, images = (torch.from_numpy(new_table(len(matrix), width)) for _ in range(2))
     np.random.default_rng(0).standard_normal(dtype=np.float32, out=vectors.numpy())
     low, high, blocks = -1.0, 0.0, list(row_blocks(*vectors.shape))
-    for _ in with_progress(range(_ROUNDS), "Positions"):
+    for _ in with_progress(range(_ROUNDS), "Eigenvectors"):
         for own, image in zip(vectors.split(_COLUMNS, 1), images.split(_COLUMNS, 1), strict=True):
             filtered = _damp(matrix, own.contiguous(), low, high)
             own[:], image[:] = filtered, matrix @ filtered
@@ -103,7 +107,7 @@ def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Ten
     return current
 
 
-def positions(adjacency: sp.csr_array, count: int) -> np.ndarray:
+def embedding(adjacency: sp.csr_array, count: int) -> np.ndarray:
     values, vectors = leading_eigenvectors(matrix := regularised(adjacency), count)
     vectors[np.diff(matrix.indptr) == 0] = 0  # Unit length would blow up the solver's error there.
     return faded(values, vectors, count)
@@ -120,7 +124,7 @@ def faded(values: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
     return out
 
 
-def sending_and_receiving(adjacency: sp.csr_array) -> np.ndarray:
-    """In a directed graph, a position for each node as a target, and beside it one as a source."""
+def as_target_and_source(adjacency: sp.csr_array, count: int) -> np.ndarray:
+    """In a directed graph, each node's embedding as a target, and beside it that as a source."""
     apart = sp.block_array([[None, adjacency], [adjacency.T, None]], format="csr")
-    return np.hstack(np.vsplit(positions(apart, _FLOW_POSITIONS), 2))
+    return np.hstack(np.vsplit(embedding(apart, count), 2))

@@ -1,9 +1,32 @@
-"""Weisfeiler-Lehman patterns: a number for each node's surroundings, the same in any graph."""
+"""Weisfeiler-Lehman labels: a hash for each node's surroundings, the same in any graph."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Which labels a node of a collection gets.
+
+    Attributes:
+        is_continuous: The features that the labels leave out, if any.
+        adds_undirected: Also label the nodes with the edges' direction ignored.
+        adds_rings: Also label them for one round from their features and ring counts.
+        adds_coarse: Also label them by ring counts up to `max_rings`, and by log degrees that are
+            rounded to `profile_step`.
+    """
+
+    rounds: int
+    is_continuous: np.ndarray | None
+    adds_undirected: bool
+    adds_rings: bool
+    adds_coarse: bool
+    max_rings: int
+    profile_step: float
 
 
 def _scramble(values: np.ndarray) -> np.ndarray:
@@ -25,7 +48,7 @@ def _positive_set(rows: Matrix) -> np.ndarray:
     return _scramble(_row_sums(positive.indptr, _scramble(positive.indices)))
 
 
-def node_patterns(
+def refine(
     features: Matrix, adjacency: sp.csr_array, rounds: int, edge_attr: np.ndarray | None = None
 ) -> np.ndarray:
     """Row r describes each node with all that lies within r edges of it.
@@ -41,7 +64,7 @@ def node_patterns(
     return np.stack(found).view(np.int64)
 
 
-def rounded_patterns(values: np.ndarray) -> np.ndarray:
+def hash_rounded(values: np.ndarray) -> np.ndarray:
     """A number for each row, shared by those that round to the same whole numbers."""
     found = np.zeros(len(values), np.uint64)
     for column in values.T:
@@ -49,30 +72,30 @@ def rounded_patterns(values: np.ndarray) -> np.ndarray:
     return found.view(np.int64)
 
 
-def pair_patterns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def hash_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """A number for each ordered pair of numbers."""
     return _scramble(_scramble(first) + second.astype(np.uint64)).view(np.int64)
 
 
-def common_patterns(patterns: np.ndarray, graph_index: np.ndarray, limit: int) -> np.ndarray:
+def most_common(labels: np.ndarray, graph_index: np.ndarray, limit: int) -> np.ndarray:
     """Those that are in the most graphs, and in two at least, in increasing order."""
-    distinct = np.unique(patterns)
-    graphs = np.diff(pattern_counts(patterns, graph_index, distinct).tocsc().indptr)
+    distinct = np.unique(labels)
+    graphs = np.diff(counts(labels, graph_index, distinct).tocsc().indptr)
     chosen = np.argsort(-graphs, kind="stable")[: max(1, min(limit, (graphs > 1).sum()))]
     return distinct[np.sort(chosen)]
 
 
-def pattern_counts(
-    patterns: np.ndarray,
+def counts(
+    labels: np.ndarray,
     graph_index: np.ndarray,
     known: np.ndarray,
     weights: np.ndarray | None = None,
     num_graphs: int | None = None,
 ) -> sp.csr_array:
-    """How often each graph has each of the `known` patterns, or with what sum of `weights`."""
-    columns = np.searchsorted(known, patterns).clip(max=len(known) - 1)
-    is_known = known[columns] == patterns
-    rows = np.broadcast_to(graph_index, patterns.shape)[is_known]
+    """How often each graph has each of the `known` labels, or with what sum of `weights`."""
+    columns = np.searchsorted(known, labels).clip(max=len(known) - 1)
+    is_known = known[columns] == labels
+    rows = np.broadcast_to(graph_index, labels.shape)[is_known]
     ends = rows.astype(np.int32), columns[is_known].astype(np.int32)
     values = np.ones(len(rows), np.float32) if weights is None else weights[is_known].astype("f4")
     return sp.csr_array((values, ends), (num_graphs or graph_index[-1] + 1, len(known)))

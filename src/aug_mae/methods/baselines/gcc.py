@@ -19,9 +19,10 @@ from aug_mae.errors import InputError, require_count, require_range
 from aug_mae.methods.base import Method
 from aug_mae.methods.baselines.views import graph_spans, random_roots, require_collection
 from aug_mae.ops.adjacency import Adjacency
-from aug_mae.ops.pooling import pool
+from aug_mae.ops.pooling import pool, with_length
 
-EIGENVECTORS, DEGREES = 16, 32
+EIGENVECTORS = 16
+DEGREES = 32
 
 
 class GCC(Method):
@@ -89,7 +90,7 @@ class GCC(Method):
         index, degree = require_collection(graph, "GCC"), graph.adjacency.pattern.offsets.diff()
         is_root = degree == pool(degree[:, None], index, graph.num_graphs, "max")[index, 0]
         nodes = torch.arange(graph.num_nodes, device=self.device)
-        return self._rescale(self.embed_part(graph, nodes, nodes[is_root]))
+        return with_length(self.embed_part(graph, nodes, nodes[is_root]), self.embedding_length)
 
 
 def structure(adjacency: Adjacency, graph_index: Tensor, is_root: Tensor) -> Tensor:

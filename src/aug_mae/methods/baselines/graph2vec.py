@@ -15,9 +15,13 @@ from torch_geometric.data import Data
 from aug_mae.errors import InputError
 from aug_mae.methods.base import Method
 from aug_mae.methods.baselines.views import require_collection
+from aug_mae.ops.pooling import with_length
 from aug_mae.ops.rows import to_dense
 
-VOCABULARY, NEGATIVES, INFERENCE_STEPS, _PRIME = 4096, 5, 10, 2**31 - 1
+VOCABULARY = 4096
+NEGATIVES = 5
+INFERENCE_STEPS = 10
+_PRIME = 2**31 - 1
 
 
 class Graph2vec(Method):
@@ -44,7 +48,10 @@ class Graph2vec(Method):
     def forward(self, batch: Data) -> Tensor:
         graph = self.prepare(batch)
         vectors = self.encoder(self.label_shares(graph))
-        return self._rescale(vectors * self.readout(vectors.new_ones(graph.num_nodes, 1), graph))
+        return with_length(
+            vectors * self.readout(vectors.new_ones(graph.num_nodes, 1), graph),
+            self.embedding_length,
+        )
 
     def label_shares(self, batch: Data) -> Tensor:
         index, edges = require_collection(batch, "Graph2vec"), batch.adjacency

@@ -17,7 +17,8 @@ from aug_mae.methods.base import Method
 from aug_mae.methods.baselines.views import drop_columns, two_layer_head
 from aug_mae.ops.rows import Linear, to_dense
 
-NOISE_WIDTH, _LOG_SPREAD = 5, -2.0
+NOISE_WIDTH = 5
+_LOG_SPREAD = -2.0
 
 
 class SeeGera(Method):
