@@ -10,10 +10,15 @@ import pyarrow.compute as pc
 from aug_mae.errors import InputError
 from aug_mae.io.table import Table, listed, matches
 
+# In place of `\pL`, whose 600 ranges would take 30 ms to compile for each column.
+_LETTER = r"A-Za-z\x{b5}\x{c0}-\x{d6}\x{d8}-\x{1fff}\x{2126}\x{3040}-\x{d7ff}"
 # As in `R$ 5`, `EUR 5`, or a number that a spreadsheet holds as text.
-_BEFORE = r"""(?:\pL{1,2}\p{Sc}|USD|EUR|GBP|CHF|'|=")\p{Zs}?"""
+_BEFORE = rf"""(?:[{_LETTER}]{{1,2}}\p{{Sc}}|USD|EUR|GBP|CHF|'|=")\p{{Zs}}?"""
 # A lone letter with no space before it is more often part of a code, as in `4G` or `7A`.
-_AFTER = r"""\p{Zs}[\pL°][\pL°²³/.]{0,11}|[\pL°][\pL°²³/]{1,9}|[mgshlLkKM°"]"""
+_AFTER = (
+    rf"\p{{Zs}}[{_LETTER}°][{_LETTER}°²³/.]{{0,11}}|[{_LETTER}°][{_LETTER}°²³/]{{1,9}}"
+    r'|[mgshlLkKM°"]'
+)
 _NUMBER = r"[-+\p{Sc}]*\d(?:[\d\p{Zs}.,]*\d)?"
 _QUANTITY = rf"(?P<before>{_BEFORE})?(?P<number>{_NUMBER})(?P<after>{_AFTER})?"
 _SAMPLED_CELLS = 200
@@ -23,7 +28,7 @@ _MOST_UNITS = 6  # With more, the cells are codes or addresses.
 def without_unit(texts: pa.Array, is_gap: Callable[[Any], np.ndarray]) -> tuple[pa.Array, str]:
     """The bare numbers and their unit, if they all have the same. Else `texts` and no unit."""
     sample = texts[:_SAMPLED_CELLS]
-    if len(_units_of(sample.filter(~is_gap(sample)))) != 1:
+    if matches(sample, r"[-+.,\d]*").all() or len(_units_of(sample.filter(~is_gap(sample)))) != 1:
         return texts, ""
     if len(found := _units_of(texts.filter(~is_gap(texts)))) != 1:
         return texts, ""
