@@ -98,7 +98,7 @@ class FileDataModule(BaseDataModule):
     def read_no_labels(self) -> None:
         self.roles = replace(self.roles, label=None, split=None)
 
-    def take_asread(self) -> None:
+    def take_as_read(self) -> None:
         self.roles = replace(self.roles, was_read=True)
 
     def state_dict(self) -> dict[str, Any]:
