@@ -36,11 +36,6 @@ def as_dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def concatenated_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`arange(start, start + size)` for each pair, end to end."""
-    return np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-
-
 def sample_rows(size: int, limit: int) -> np.ndarray:
     """The same sorted sample each time, so that a curve shows training and not the sampling."""
     return np.sort(np.random.default_rng(0).choice(size, min(size, limit), replace=False))

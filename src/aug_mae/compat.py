@@ -34,9 +34,21 @@ def batches_done(trainer: Trainer) -> tuple[int, int]:
     return progress.current.ready, progress.total.ready
 
 
+def logged_step(trainer: Trainer) -> int:
+    """The step under which Lightning logs the batch that is being trained on."""
+    return trainer.fit_loop.epoch_loop._batches_that_stepped
+
+
 def last_logged_step(trainer: Trainer) -> int:
     """The step under which Lightning logs the end of the latest epoch."""
-    return max(trainer.fit_loop.epoch_loop._batches_that_stepped - 1, 0)
+    return max(logged_step(trainer) - 1, 0)
+
+
+def count_update(trainer: Trainer) -> None:
+    """Raise `global_step` for an update that Lightning did not see."""
+    progress = trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
+    progress.increment_ready()
+    progress.increment_completed()
 
 
 def epochs_begun(saved: dict[str, Any]) -> int:

@@ -17,7 +17,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from aug_mae import recipes
+from aug_mae import devices, recipes
 from aug_mae.answers.links import LinkModel
 from aug_mae.answers.tables import find_rows
 from aug_mae.data.base_module import MemoryDataModule, Mode
@@ -223,7 +223,7 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
             reading = _stored_reading(saved[KEY]["data"])
             require_stored_width(path, self.dim)
             start = stored_options(path, ("model",)) | {"warm_start": str(path)}
-        with self._logging():
+        with self._logging(), devices.building_inputs_on(device):
             raw, reading = self._read_without(y, graph, features, schema, reading)
             recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
             recipe |= start
@@ -295,7 +295,7 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
     def _encode(self, graph: Any, features: Any) -> MemoryDataModule:
         check_is_fitted(self)
         schema, reading = self._schema, self._told(self._reading)
-        with self._logging():
+        with self._logging(), devices.building_inputs_on(self.model_.device):
             raw = from_object(graph, features, self._roles(schema), reading, schema.directed)
             encoded = encode(raw, schema, EncodingOptions(structure=self.structure))
             data = MemoryDataModule(*encoded, mode="auto", seed=self._seed)

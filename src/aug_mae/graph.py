@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from aug_mae.arrays import Examples, Matrix, concatenated_ranges
+from aug_mae.arrays import Examples, Matrix
+from aug_mae.cutting import Cutter
 from aug_mae.splits import NO_SPLIT, TEST, TRAIN, VAL, is_labelled
 
 Level: TypeAlias = Literal["node", "graph"]
@@ -191,41 +192,17 @@ class Graph(Data):
         return self.take_nodes(nodes).replaced(**_as_tensors(_grouping(offsets, self.level)))
 
     def take_nodes(self, nodes: np.ndarray) -> "Graph":
-        """The subgraph of `nodes`, in their order."""
-        edges, targets = self._edges_into(nodes)
-        local = np.zeros(self.num_nodes, np.int32)  # Pages that are never touched cost nothing.
-        local[nodes] = np.arange(1, len(nodes) + 1)
-        sources = local[self.edge_index[0].numpy()[edges]] - 1
-        inside = sources >= 0
-        return self.part(nodes, edges[inside], sources[inside], targets[inside])
+        return Cutter(self).nodes(nodes)
 
-    def take_graphs(self, graphs: np.ndarray) -> "Graph":
-        assert self.offsets is not None
-        starts = self.offsets[graphs]
-        sizes = self.offsets[graphs + 1] - starts
-        nodes = concatenated_ranges(starts, sizes)
-        edges, targets = self._edges_into(nodes)
-        sources = self.edge_index[0].numpy()[edges] + (np.arange(len(nodes)) - nodes)[targets]
-        offsets = np.concatenate([[0], sizes.cumsum()])
-        labels = self._labels_of(graphs) if self.level == "graph" else {}
-        return self.part(nodes, edges, sources, targets, **labels, **_grouping(offsets, self.level))
+    def like(self, **tensors: Any) -> "Graph":
+        """A part of this graph."""
+        return Graph(**tensors)
 
-    def part(
-        self, nodes: np.ndarray, edges: np.ndarray, sources: Any, targets: Any, **more: Any
-    ) -> "Graph":
-        """The given nodes and edges, whose ends are renumbered as `sources` and `targets`."""
-        arrays = {name: self[name].numpy()[edges] for name in EDGE_VALUES if name in self}
-        arrays["edge_index"] = np.stack([sources, targets], dtype=np.int64)
-        arrays |= self._labels_of(nodes) if self.level == "node" else {}
-        return Graph(x=to_tensor(self.features[nodes]), **_as_tensors(arrays | more))
-
-    def _labels_of(self, examples: np.ndarray) -> dict[str, np.ndarray]:
-        return {k: self[k].numpy()[examples] for k in ("y", *MASKS.values()) if k in self}
-
-    def _edges_into(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        starts = self.first_edges[nodes].astype(np.int64)
-        counts = self.first_edges[nodes + 1] - starts
-        return concatenated_ranges(starts, counts), np.repeat(np.arange(len(nodes)), counts)
+    def names_by_owner(self) -> tuple[list[str], list[str], list[str]]:
+        """The tensors with a row for each node, for each edge and for each graph, but for `x`."""
+        labels = [name for name in ("y", *MASKS.values()) if name in self]
+        of_edges = [name for name in EDGE_VALUES if name in self]
+        return (labels, of_edges, []) if self.level == "node" else ([], of_edges, labels)
 
 
 def _grouping(offsets: np.ndarray | None, level: Level) -> dict[str, np.ndarray | None]:

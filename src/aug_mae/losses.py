@@ -10,6 +10,7 @@ from torch import Tensor
 from aug_mae.nn.decoder import Reconstruction
 from aug_mae.ops.dense import matmul
 from aug_mae.ops.rows import Rows, to_dense
+from aug_mae.ops.selection import count
 from aug_mae.ops.sparse import SparseMatrix
 
 _MIN_SQUARED_NORM = 1e-24  # as in F.normalize
@@ -42,7 +43,7 @@ def _products_without_decoding(
     code, weight, bias = rebuilt.code, rebuilt.weight, rebuilt.bias
     assert weight is not None
     assert bias is not None
-    dot = ((target @ weight) * code).sum(1) + (target @ bias[:, None]).squeeze(1)
+    dot = (target.times(weight) * code).sum(1) + target.times(bias[:, None]).squeeze(1)
     return dot, _SquaredNorms.apply(code, weight) + 2 * (code @ (bias @ weight)) + bias @ bias
 
 
@@ -79,21 +80,26 @@ def ratio_penalty(probability: Tensor) -> Tensor:
     return 1 / torch.sin(math.pi * guarded)
 
 
-def uniformity(z: Tensor, temperature: float = 2.0) -> Tensor:
-    """`log mean exp(-t * |z_i - z_j|^2)` over all pairs of unit-length rows; zero for no rows."""
+def uniformity(z: Tensor, temperature: float = 2.0, counted: Tensor | None = None) -> Tensor:
+    """`log mean exp(-t * |z_i - z_j|^2)` over all pairs of unit-length rows; zero for no rows.
+
+    `counted` flags the rows to take, if not all.
+    """
     if not len(z):
         return z.sum()
     with torch.autocast(z.device.type, enabled=False):
-        return _LogMeanKernel.apply(F.normalize(z, dim=1), temperature)
+        return _LogMeanKernel.apply(F.normalize(z, dim=1), temperature, counted)
 
 
 class _LogMeanKernel(torch.autograd.Function):
     """Takes the gradient along block by block, so that no rows x rows matrix is ever held."""
 
     @staticmethod
-    def forward(ctx: Any, z: Tensor, temperature: float) -> Tensor:
-        squares = z.square().sum(1)
-        total, pull = z.new_zeros(()), torch.empty_like(z)
+    def forward(ctx: Any, z: Tensor, temperature: float, counted: Tensor | None) -> Tensor:
+        squares, count = z.square().sum(1), len(z) if counted is None else counted.sum()
+        if counted is not None:  # A row that is infinitely far away adds nothing.
+            squares = squares.where(counted, torch.inf)
+        total, pull = z.new_zeros(()), torch.zeros_like(z)
         for start in range(0, len(z), _PAIR_BLOCK):
             rows = slice(start, start + _PAIR_BLOCK)
             kernel = matmul(2 * z[rows], z.T).sub_(squares).sub_(squares[rows, None])
@@ -102,12 +108,13 @@ class _LogMeanKernel(torch.autograd.Function):
             total += sums.sum()
             if ctx.needs_input_grad[0]:
                 pull[rows] = matmul(kernel, z) - sums * z[rows]
-        ctx.save_for_backward(pull.mul_(4 * temperature / total))
-        return (total / len(z) ** 2).log()
+        is_any = total > 0
+        ctx.save_for_backward(pull.mul_((4 * temperature / total).where(is_any, 0)))
+        return (total / count**2).log().where(is_any | total.isnan(), 0)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        return grads[0] * ctx.saved_tensors[0], None
+        return grads[0] * ctx.saved_tensors[0], None, None
 
 
 def info_nce(first: Tensor, second: Tensor, temperature: float, within_views: bool) -> Tensor:
@@ -151,8 +158,11 @@ def canonical_correlation(first: Tensor, second: Tensor, decorrelation_weight: f
     return decorrelation_weight * redundancy - (views[0] * views[1]).sum()
 
 
-def squared_error(rebuilt: Reconstruction, target: Rows) -> Tensor:
-    """Each row's squared distance from its target, where the targets' mean squared length is 1."""
+def squared_error(rebuilt: Reconstruction, target: Rows, counted: Tensor | None = None) -> Tensor:
+    """Each row's squared distance from its target, where the targets' mean squared length is 1.
+
+    `counted` flags the targets, if rows of zeros stand among them.
+    """
     dense = to_dense(target)
-    typical = dense.square().sum() / max(len(dense), 1)
+    typical = dense.square().sum() / (max(len(dense), 1) if counted is None else count(counted))
     return (rebuilt.to_dense() - dense).square().sum(1) / torch.where(typical > 0, typical, 1)

@@ -1,13 +1,13 @@
 """Choosing the nodes to hide, and hiding them. Everywhere, a mask value of 1 means hidden."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from aug_mae.nn.adapter import output_width, run_network
+from aug_mae.ops.caching import cached
 from aug_mae.ops.rows import Linear, Mixture, Rows
 from aug_mae.ops.sparse import Pattern, SparseMatrix
 
@@ -33,11 +33,11 @@ class Mask:
 
     values: Tensor
 
-    @cached_property
+    @cached
     def is_visible(self) -> Tensor:
         return self.values.detach() == 0
 
-    @cached_property
+    @cached
     def visible(self) -> Tensor:
         return self.is_visible.nonzero().squeeze(1)
 
@@ -62,10 +62,14 @@ def sample_mask(probability: Tensor, temperature: float = 1.0) -> Mask:
     return Mask((soft > 0.5).to(soft.dtype) + (soft - soft.detach()))
 
 
-def draw_substitutes(num_nodes: int, replace_rate: float, device: torch.device) -> Tensor:
+def draw_substitutes(
+    num_nodes: int, replace_rate: float, device: torch.device, is_real: Tensor | None = None
+) -> Tensor:
     """What each node shows if hidden: a random node's row, or row `num_nodes`, the token."""
     replaced = torch.rand(num_nodes, device=device) < replace_rate
-    return torch.where(replaced, torch.randint(num_nodes, (num_nodes,), device=device), num_nodes)
+    drawn = torch.randint(num_nodes if is_real is None else 2**62, (num_nodes,), device=device)
+    # The padding comes after the real nodes.
+    return torch.where(replaced, drawn if is_real is None else drawn % is_real.sum(), num_nodes)
 
 
 def corrupt(features: Rows, mask: Mask, token: Tensor, substitutes: Tensor) -> Mixture:

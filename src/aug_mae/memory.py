@@ -4,6 +4,7 @@ import mmap
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,8 @@ import psutil
 from aug_mae.errors import InputError
 
 MAX_TABLE_BYTES = 2**30
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def total_bytes(device: Any = None) -> int:
@@ -24,13 +26,25 @@ def total_bytes(device: Any = None) -> int:
 
         return torch.cuda.get_device_properties(device).total_memory
     total = psutil.virtual_memory().total
-    for file in _CONTAINER_LIMITS:
+    for file in _limit_files():
         with suppress(OSError, ValueError):
-            total = min(total, int(Path(file).read_text()))
+            total = min(total, int(file.read_text()))
     if hasattr(psutil, "RLIMIT_AS"):  # As `ulimit -v` and some clusters set it.
         limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
         total = total if limit == psutil.RLIM_INFINITY else min(total, limit - _library_space())
     return max(total, 0)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Of this process's cgroup and those above it. SLURM's `--mem` is in the job's own."""
+    groups = ["/"]
+    with suppress(OSError):
+        entries = (line.split(":", 2) for line in _OWN_GROUPS.read_text().splitlines())
+        groups += [path for _, kinds, path in entries if not kinds or "memory" in kinds]
+    for group in (Path(path.lstrip("/")) for path in groups):
+        for folder in (group, *group.parents):
+            yield _GROUP_ROOT / folder / "memory.max"
+            yield _GROUP_ROOT / "memory" / folder / "memory.limit_in_bytes"
 
 
 @cache

@@ -6,17 +6,20 @@ import statistics
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from scipy import stats
 
-import results as results_pages
-from as_released import AsReleased
 from aug_mae import AugMAE, recipes
 from aug_mae.benchmark.runner import Runner
+from aug_mae.benchmark.workers import Worker, cards_for
 from aug_mae.cli.main import main
 from aug_mae.masking import Mask
-from stock_pyg import StockAugMAE
-from support import QUICK, REPOSITORY, community_graph
+from benchmarks import results as results_pages
+from benchmarks.paper.as_released import AsReleased
+from benchmarks.speed.stock_pyg import StockAugMAE
+from support import QUICK, REPOSITORY, community_graph, results
 
 SETTINGS = ["--set", *(option.removeprefix("--") for option in QUICK[1:]), "--label=short"]
 
@@ -46,6 +49,43 @@ def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkey
     row = Path("out/table.md").read_text("utf-8").splitlines()[-1]
     assert row.startswith("| digits (short) |")
     assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in row
+
+
+def test_a_grid_shares_one_process_and_is_compared_seed_by_seed(cli, monkeypatch):
+    started, start = [], Worker._start
+    monkeypatch.setattr(Worker, "_start", lambda *args: started.append(1) or start(*args))
+    grid = ["--grid", "model.mask_rate=0.3,0.7", "data.fanouts=[2,3]"]
+    printed = cli("benchmark", "digits", "--out=all.jsonl", "--seeds=3", *SETTINGS, *grid)
+    assert len(started) == 1
+
+    records = [json.loads(line) for line in Path("all.jsonl").read_text().splitlines()]
+    scores = 100 * np.reshape([record["scores"]["test/accuracy"] for record in records], (2, 3))
+    interval = stats.ttest_rel(scores[1], scores[0]).confidence_interval()
+    row = printed.splitlines()[-1].split(" | ")
+    assert "mask_rate=0.7" in row[0]
+    assert row[3].startswith(f"{np.mean(interval):+.1f} ± {np.ptp(interval) / 2:.1f}")
+
+    cli("fit", *QUICK, "--model.mask_rate=0.7", "--seed_everything=2", "--run_dir=alone")
+    assert results("alone")["test/accuracy"] == records[-1]["scores"]["test/accuracy"]
+
+
+@pytest.mark.parametrize("grid", [["model.lr"], ["model.lr=1,"], ["model.lr=1", "model.lr=2"]])
+def test_a_wrong_grid_is_refused(cli, grid):
+    assert "--grid" in cli.error("benchmark", "digits", "--grid", *grid)
+
+
+def test_a_failed_run_gives_its_error():
+    worker = Worker(threads=1, card=None)
+    assert "Unknown command" in worker.run(["unfit"], {}, is_alone=False)
+    assert worker.run(["--version"], {}, is_alone=False) is None
+    assert worker.run(["--version"], {}, is_alone=True) is None
+
+
+def test_jobs_take_the_visible_cards_in_turn(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert cards_for(3) == ["0", "1", "0"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
+    assert cards_for(3) == ["5", "2", "5"]
 
 
 def test_a_study_is_one_file_with_a_line_for_each_run(cli, monkeypatch):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from as_files import write_files
 from aug_mae import FileDataModule, GraphDataModule, NodeDataModule
+from benchmarks.speed.as_files import write_files
 from support import results
 
 

@@ -67,7 +67,12 @@ def test_a_block_s_weight_is_its_deviation_beside_the_features():
 
 def test_the_estimator_shows_its_blocks_and_a_checkpoint_keeps_them():
     embedder = GraphEmbedder(epochs=1, without="spectral").fit(EDGES, features=NODES)
-    assert embedder.blocks_["name"].tolist() == ["features", "degrees", "neighbour_means", "activity"]
+    assert embedder.blocks_["name"].tolist() == [
+        "features",
+        "degrees",
+        "neighbour_means",
+        "activity",
+    ]
     embedder.save("model.ckpt")
     assert GraphEmbedder.load("model.ckpt").blocks_.equals(embedder.blocks_)
 

@@ -359,4 +359,5 @@ def test_the_poster_s_ratio_penalty_is_on_the_share_of_hidden_nodes():
         AugMAE(16, hidden_dim=8, ratio_of="mask"),
         Mask(torch.tensor([1.0, 0, 0, 0, 0, 0])),
     )
-    assert model.ratio_loss(mask, torch.full((6,), 0.5)).item() == pytest.approx(2)
+    graph = model.prepare(community_graph())
+    assert model.ratio_loss(graph, mask, torch.full((6,), 0.5)).item() == pytest.approx(2)

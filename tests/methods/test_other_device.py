@@ -1,67 +1,30 @@
 """A step on a pretended second device, which shows mixed devices and waits without a GPU."""
 
-import contextlib
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
-from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from aug_mae import AugMAE, AugMAEError, compat
-from aug_mae.methods import GCC
+from aug_mae import AugMAE, AugMAEError, compat, devices
+from aug_mae.cutting import Cutter
+from aug_mae.data.clusters import ClusterBatches, partition
+from aug_mae.data.pyg import from_pyg
+from aug_mae.data.sampler import SampledBatches
+from aug_mae.features.sources import spectral, walk
+from aug_mae.methods import GCC, by_layer, padding
 from aug_mae.methods.trainers import adapt_trainer
-from aug_mae.ops import rows
 from aug_mae.ops.sparse import SparseMatrix
-from support import assert_same_with_gradients, awkward_data
+from aug_mae.seeding import seeded
+from support import assert_same_with_gradients, awkward_data, community_graph
 from support.baselines import model_and_batch
-
-DEVICE, aten = torch.device("meta"), torch.ops.aten
-WAITING = {aten.nonzero, aten._local_scalar_dense, aten._unique2, aten.bincount}
-
-
-class Elsewhere(torch.Tensor):
-    """CPU data under another device's label."""
-
-    __torch_function__ = torch._C._disabled_torch_function_impl
-
-    def __new__(cls, real):
-        shape = {"strides": real.stride(), "dtype": real.dtype, "device": DEVICE}
-        wrapper = torch.Tensor._make_wrapper_subclass(cls, real.shape, **shape)
-        wrapper.real_data = real
-        return wrapper
-
-    @classmethod
-    def __torch_dispatch__(cls, *args):
-        raise AssertionError("used outside SecondDevice")
-
-
-class SecondDevice(TorchDispatchMode):
-    waits = 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
-        is_there, kwargs = any(isinstance(t, Elsewhere) for t in tensors), dict(kwargs or {})
-        assert not is_there or all(isinstance(t, Elsewhere) or not t.ndim for t in tensors), (
-            function
-        )
-        is_unsized = function is aten.repeat_interleave.Tensor and kwargs.get("output_size") is None
-        self.waits += is_there and (function.overloadpacket in WAITING or is_unsized)
-        if kwargs.get("device") is not None:
-            is_there, kwargs["device"] = kwargs["device"] == DEVICE, torch.device("cpu")
-        real_args, kwargs = tree_map_only(Elsewhere, lambda t: t.real_data, (args, kwargs))
-        result = function(*real_args, **kwargs)
-        if function._schema.is_mutable and args and isinstance(args[0], Elsewhere):
-            return return_and_correct_aliasing(function, args, {}, Elsewhere(result))
-        return tree_map_only(torch.Tensor, Elsewhere, result) if is_there else result
+from support.devices import DEVICE, SecondDevice, without_autocast_and_sparse_at_any_size
 
 
 @pytest.fixture(autouse=True)
-def without_autocast_and_sparse_at_any_size(monkeypatch):
-    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
-    monkeypatch.setattr(rows, "ALWAYS_DENSE_ON_GPU", 0)
+def pretending(monkeypatch):
+    without_autocast_and_sparse_at_any_size(monkeypatch)
 
 
 DEFAULT = {"encoder": "hops", "decoder": "linear", "distance": "squared", "visible_weight": 1.0}
@@ -126,3 +89,75 @@ def test_a_mac_s_gpu_is_refused_with_the_fix():
     runner = SimpleNamespace(strategy=SingleDeviceStrategy("mps"))
     with pytest.raises(AugMAEError, match="accelerator='cpu'"):
         adapt_trainer(runner, AugMAE(4, hidden_dim=8))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("options", [{}, {"encoder": "gin", "norm": "batch"}, DEFAULT])
+def test_a_static_step_neither_waits_for_the_device_nor_copies_to_it(options, sparse):
+    model = AugMAE(40, hidden_dim=8, drop_edge_rate=0.2, replace_rate=0.1, **options)
+    with SecondDevice() as device:
+        graph = model.to(DEVICE).prepare(padding.flagged(awkward_data(sparse)))
+        device.waits = device.copies = 0
+        for loss in (model.loss, *[model.generator_loss] * (model.generator is not None)):
+            loss(graph).backward()
+    assert device.waits == device.copies == 0
+
+
+def collection():
+    return from_pyg([awkward_data(nodes=10 + seed, seed=seed) for seed in range(6)], "graph", 0)
+
+
+CUTTERS = {
+    "graphs": lambda device: Cutter(collection(), device).graphs,
+    "samples": lambda device: SampledBatches(community_graph(), [3, 2], device),
+    "clusters": lambda device: ClusterBatches(
+        graph := community_graph(), partition(graph.adjacency, 6), device
+    ),
+}
+
+
+@pytest.mark.parametrize(("kind", "most_waits"), [("graphs", 0), ("clusters", 2), ("samples", 10)])
+def test_batches_are_cut_on_the_device_as_on_the_cpu(kind, most_waits):
+    chosen = np.array([4, 1, 2])
+    with seeded(0):
+        expected = CUTTERS[kind](devices.CPU)(chosen).to_dict()
+    with SecondDevice() as device:
+        cut = CUTTERS[kind](DEVICE)
+        with seeded(0):
+            device.waits = 0
+            batch = cut(chosen)
+            AugMAE(batch.x.shape[1], hidden_dim=8).to(DEVICE).prepare(
+                padding.padded(batch, DEVICE, pooled=kind == "graphs")
+            )
+    assert device.waits <= most_waits
+    assert batch.x.device == batch.edge_index.device == DEVICE
+    found = {name: getattr(value, "real_data", value) for name, value in batch}
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    "embed",
+    [
+        lambda adjacency: spectral.embedding(adjacency, 4),
+        lambda adjacency: walk.embedding(adjacency, np.arange(600), 8, 10),
+    ],
+)
+def test_the_spectral_block_is_built_on_the_device(monkeypatch, embed):
+    adjacency = community_graph(600).adjacency
+    expected = embed(adjacency)
+    monkeypatch.setattr(devices, "MIN_ROWS", 0)
+    with devices.building_inputs_on(DEVICE), SecondDevice() as device:
+        found = embed(adjacency)
+    assert device.copies
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_large_graph_that_fits_is_embedded_and_smoothed_on_the_device(monkeypatch):
+    model, data = AugMAE(16, hidden_dim=8, smoothing_steps=2, **DEFAULT), community_graph()
+    expected = model.embed(data)
+    monkeypatch.setattr(by_layer, "BLOCK_VALUES", 0)
+    with SecondDevice() as device:
+        model.to(DEVICE)
+        device.copies = 0
+        torch.testing.assert_close(model.embed(data), expected)
+    assert device.copies <= 3  # The features and the edges, and no block of rows.

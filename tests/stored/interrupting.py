@@ -10,7 +10,7 @@ import pytest
 import torch
 from lightning.pytorch import Callback
 
-from aug_mae.methods import base
+from aug_mae import AugMAEError
 from aug_mae.methods import by_layer
 
 
@@ -92,3 +92,12 @@ class SignalInScoring(Callback):
     def on_train_end(self, trainer, model):
         if not os.environ.get("RESUMING"):
             signal.raise_signal(signal.SIGTERM)
+
+
+class FailOnSecondRank(Callback):
+    """While the first is busy with something that no closed connection would end."""
+
+    def on_train_epoch_start(self, trainer, model):
+        if trainer.global_rank:
+            raise AugMAEError("a fault of this rank")
+        time.sleep(600)

@@ -45,6 +45,16 @@ class Variant:
         return f"{name} ({suffix})" if suffix else name
 
     @property
+    def names_devices(self) -> bool:
+        """Whether it may start more processes, or choose its own GPU."""
+        options = {
+            *recipes.flatten(recipes.read(self.path)),
+            *(c.split("=")[0] for c in self.changes),
+        }
+        chosen = {"config", "trainer", "trainer.devices", "trainer.strategy", "trainer.num_nodes"}
+        return bool(options & chosen)
+
+    @property
     def key(self) -> str:
         """Changes with the settings, so that an edited recipe's old record does not count."""
         settings = json.dumps([recipes.read(self.path), sorted(self.changes)], sort_keys=True)

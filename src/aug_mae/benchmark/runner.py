@@ -1,16 +1,16 @@
-"""Running each missing recipe and seed as `aug-mae fit`, in a process of its own."""
+"""Running each missing recipe and seed as `aug-mae fit` would."""
 
 import logging
 import os
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 
 from aug_mae.benchmark.records import Variant, make_record, read_records, write_record
+from aug_mae.benchmark.workers import Worker, cards_for
 from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ class Runner:
     def __init__(self, records: Path, runs: Path, jobs: int, threads: int, keep_runs: bool) -> None:
         self.records, self.runs, self.keep_runs = records, runs, keep_runs
         self.jobs, self.threads = jobs, threads
-        self._processes: list[subprocess.Popen[str]] = []
+        self._idle = SimpleQueue[Worker]()
         self._lock, self._is_stopping = threading.Lock(), False
 
     def run(self, variants: list[Variant], seeds: list[int]) -> int:
@@ -30,14 +30,19 @@ class Runner:
         done = {(record["key"], record["seed"]) for record in read_records(self.records)}
         missing = [(v, seed) for v in variants for seed in seeds if (v.key, seed) not in done]
         log.info("%d of %d runs are still to do.", len(missing), len(variants) * len(seeds))
+        workers = [Worker(self.threads, card) for card in cards_for(self.jobs if missing else 1)]
+        for worker in workers:
+            self._idle.put(worker)
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
                 return list(pool.map(lambda job: self._run_one(*job), missing)).count(False)
             finally:
-                with self._lock:
-                    self._is_stopping = True
-                    for process in self._processes:
-                        process.terminate()  # Each saves a checkpoint first.
+                self._is_stopping = True
+                for worker in workers:
+                    worker.stop()
+                pool.shutdown()
+                for worker in workers:
+                    worker.close()
 
     def _run_one(self, variant: Variant, seed: int) -> bool:
         folder = RunFolder(self.runs / variant.key / f"seed-{seed}")
@@ -57,32 +62,17 @@ class Runner:
 
     def _fit(self, variant: Variant, seed: int, folder: RunFolder) -> str | None:
         """Returns what went wrong, if anything did."""
-        command = [sys.executable, "-m", "aug_mae", "fit", "--config", str(variant.path)]
+        command = ["fit", "--config", str(variant.path)]
         command += [f"--{change}" for change in variant.changes]
         command += [f"--seed_everything={seed}", f"--run_dir={folder.path}"]
         command += ["--trainer.enable_progress_bar=false"]
         if folder.checkpoint.exists():
             command.append(f"--ckpt_path={folder.checkpoint}")
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.threads))
-        with self._lock:
-            if self._is_stopping:
-                return "stopped"
-            process = subprocess.Popen(
-                command,
-                env=os.environ | threads | _wandb_labels(variant, seed),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                text=True,
-            )
-            self._processes.append(process)
-        errors = process.communicate()[1].strip().splitlines()
-        if not process.returncode:
-            return None
-        return (
-            errors[-1].removeprefix("aug-mae: error: ")
-            if errors
-            else f"status {process.returncode}"
-        )
+        worker = self._idle.get()
+        try:
+            return worker.run(command, _wandb_labels(variant, seed), variant.names_devices)
+        finally:
+            self._idle.put(worker)
 
 
 def _wandb_labels(variant: Variant, seed: int) -> dict[str, str]:

@@ -48,9 +48,40 @@ def results_table(records: Iterable[Record]) -> str:
     return markdown(_HEADER, map(_row, groups.values()))
 
 
+def paired_difference(
+    records: list[Record], reference: list[Record], key: str, scale: int = 100, digits: int = 1
+) -> str:
+    """Over the seeds that both have, with a 95% t-interval."""
+    from scipy import stats  # Slow to load.
+
+    first, second = ({r["seed"]: r["scores"].get(key) for r in own} for own in (records, reference))
+    pairs = [(score, second.get(seed)) for seed, score in first.items()]
+    gaps = [scale * (a - b) for a, b in pairs if a is not None and b is not None]
+    if records is reference or len(gaps) < 2:
+        return "-"
+    gap, margin = mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+    verdict = "noise" if abs(gap) <= margin else "**beyond noise**"
+    return f"{gap:+.{digits}f} ± {margin:.{digits}f}, {verdict}"
+
+
+def differences_table(grids: list[list[list[Record]]]) -> str:
+    """For each grid, the records of each point against those of the first, seed by seed."""
+    rows = []
+    for reference, *others in grids:
+        for records in filter(None, others if reference else ()):
+            keys = (f"{part}/{_metric_of(reference[0])}" for part in ("val", "test"))
+            cells = (paired_difference(records, reference, key) for key in keys)
+            rows.append([records[0]["name"], reference[0]["name"], *cells])
+    return markdown(["recipe", "against", "validation", "test"], rows)
+
+
+def _metric_of(record: Record) -> str:
+    return next((name for name in METRICS if f"val/{name}" in record["scores"]), "accuracy")
+
+
 def _row(records: list[Record]) -> list[str]:
     first = records[0]
-    metric = next((name for name in METRICS if f"val/{name}" in first["scores"]), "accuracy")
+    metric = _metric_of(first)
     method = first["config"]["model.class_path"].rpartition(".")[2]
     return [
         first["name"],

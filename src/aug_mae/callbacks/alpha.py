@@ -33,6 +33,7 @@ class AlphaSchedule(Callback):
         if isinstance(pl_module, AugMAE) and pl_module.generator is not None:
             share = pl_module.progress**self.exponent
             pl_module.alpha = self.start + share * (self.end - self.start)
+            pl_module.training_log.settings["mask/alpha"] = pl_module.alpha
 
     def on_save_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
         if isinstance(model, AugMAE):
@@ -42,7 +43,5 @@ class AlphaSchedule(Callback):
         """A run that is resumed after its last step still measures its masks."""
         if isinstance(model, AugMAE):
             model.alpha = checkpoint[KEY].get("alpha", model.alpha)
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if isinstance(pl_module, AugMAE) and pl_module.generator is not None:
-            pl_module.log("mask/alpha", pl_module.alpha, sync_dist=True)
+            if model.generator is not None:
+                model.training_log.settings["mask/alpha"] = model.alpha

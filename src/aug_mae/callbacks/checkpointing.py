@@ -59,6 +59,9 @@ class RunCheckpoint(Checkpoint):
 
     Args:
         every_seconds: Time between saves.
+
+    Attributes:
+        keeps_copy: Whether this rank saves too, since its machine does not see rank zero's disk.
     """
 
     def __init__(self, every_seconds: float = 60.0) -> None:
@@ -66,7 +69,8 @@ class RunCheckpoint(Checkpoint):
         self.every_seconds = every_seconds
         self.path = Path("checkpoints/last.ckpt")
         self._io = AtomicCheckpointIO()
-        self.is_complete = False
+        self.is_complete = self.keeps_copy = False
+        self._copy: dict[str, Any] = {}
         self._signal = 0
         self._previous_handlers: dict[signal.Signals, Any] = {}
         self._saved_at, self._saved_step = time.monotonic(), -1
@@ -79,6 +83,7 @@ class RunCheckpoint(Checkpoint):
         """Lightning keeps neither the values that are monitored nor a decision to stop early."""
         metrics = {name: float(value) for name, value in trainer.callback_metrics.items()}
         checkpoint.setdefault(KEY, {}).update(metrics=metrics, should_stop=trainer.should_stop)
+        self._copy = checkpoint if self.keeps_copy else {}
 
     def on_load_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
         self._metrics = checkpoint[KEY].get("metrics", {})
@@ -160,6 +165,8 @@ class RunCheckpoint(Checkpoint):
         self._io.defers_errors = True
         trainer.save_checkpoint(self.path)
         self._io.defers_errors = False
+        if self.keeps_copy:
+            write_checkpoint(self._copy, self.path)
 
         def raise_any_error() -> None:
             if self._io.error is not None:

@@ -6,7 +6,13 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from aug_mae.errors import require_count
-from aug_mae.inference.embedding import embed_together, model_and_data, on_rank_zero, publish
+from aug_mae.inference.embedding import (
+    embed_together,
+    model_and_data,
+    on_rank_zero,
+    on_root_device,
+    publish,
+)
 from aug_mae.inference.geometry import measure
 from aug_mae.methods.schedule import planned_epochs
 
@@ -50,7 +56,9 @@ class GeometryMonitor(Callback):
             self._is_current = True
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.on_train_end(trainer, pl_module)  # For a run that was resumed with nothing left to do.
+        if not self._is_current:  # The run was resumed with nothing left to do.
+            with on_root_device(trainer):
+                self.on_train_end(trainer, pl_module)
 
     def state_dict(self) -> dict[str, Any]:
         return {"values": self.values, "is_current": self._is_current}
@@ -60,6 +68,7 @@ class GeometryMonitor(Callback):
 
     def _measure(self, trainer: Trainer, epochs_done: int) -> dict[str, float]:
         model, data = model_and_data(trainer)
+        model.training_log.flush(model)
         embed_together(trainer)
         self.values = on_rank_zero(trainer, lambda: measure(model, data))
         uniformity, rank = self.values["embed/uniformity"], self.values["embed/effective_rank"]

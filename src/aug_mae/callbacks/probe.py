@@ -15,6 +15,7 @@ from aug_mae.inference.embedding import (
     embeddings,
     model_and_data,
     on_rank_zero,
+    on_root_device,
     publish,
 )
 from aug_mae.inference.scoring import Protocol, Scorer, pooled_features, require_scorable
@@ -90,7 +91,8 @@ class LinearProbe(Callback):
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not self._is_scored:  # Resumed after the last epoch, so that no training began or ended.
-            self.on_train_end(trainer, pl_module)
+            with on_root_device(trainer):
+                self.on_train_end(trainer, pl_module)
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn == "validate":

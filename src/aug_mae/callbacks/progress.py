@@ -1,6 +1,7 @@
 """One progress bar for a whole run. Lightning's own restarts each epoch, often after one step."""
 
 import sys
+import time
 from typing import Any
 
 from lightning.pytorch import LightningModule, Trainer
@@ -37,14 +38,17 @@ class RunProgress(ProgressBar):
         )
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if self._bar is not None:
+        if (bar := self._bar) is None:
+            return
+        # Reading a value waits for the device, so it is done only when the bar will be drawn.
+        if time.time() - bar.last_print_t >= bar.mininterval or bar.n + 1 == bar.total:
             metrics = trainer.callback_metrics
             shown = [f"{name} {metrics[name]:.3f}" for name in _SHOWN if name in metrics]
             epoch = f"epoch {trainer.current_epoch + 1}/{planned_epochs(trainer)}"
-            self._bar.set_postfix_str(", ".join([epoch, *shown]), refresh=False)
-            self._bar.update()
-            if self._bar.n == self._bar.total:  # Or it would count the embedding's time as well.
-                self._bar.close()
+            bar.set_postfix_str(", ".join([epoch, *shown]), refresh=False)
+        bar.update()
+        if bar.n == bar.total:  # Or it would count the embedding's time as well.
+            bar.close()
 
     def on_train_end(self, *_: Any) -> None:
         if self._bar is not None:

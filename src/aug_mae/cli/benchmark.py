@@ -1,20 +1,26 @@
 """Run recipes over several seeds and tabulate the scores. Run it again to do what is missing."""
 
 import logging
+import math
 import os
+import re
 import signal
+from argparse import Namespace
+from itertools import product
 from pathlib import Path
 
 from aug_mae.benchmark.published import table_recipes
 from aug_mae.benchmark.records import Variant, is_study, read_records
 from aug_mae.benchmark.runner import Runner
-from aug_mae.benchmark.tabulation import results_table
+from aug_mae.benchmark.tabulation import differences_table, results_table
 from aug_mae.cli.parser import CommandParser
 from aug_mae.errors import AugMAEError, InputError, require_count
 from aug_mae.storage.atomic import require_writable, write_text
 from aug_mae.storage.guard import require_replaceable
 
 log = logging.getLogger(__name__)
+
+MAX_POINTS = 1000
 
 
 def build_parser() -> CommandParser:
@@ -28,6 +34,14 @@ def build_parser() -> CommandParser:
     add("--seeds", type=int, default=5, help="how many seeds (default: 5)")
     add("--first_seed", type=int, default=0, help="the first of them (default: 0)")
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="options of fit")
+    add(
+        "--grid",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=A,B",
+        help="run every combination of these values, and compare each with the first",
+    )
     add("--label", help="the table's name for these changes")
     add(
         "--out",
@@ -37,9 +51,31 @@ def build_parser() -> CommandParser:
     )
     add("--runs", type=Path, help="folder of the runs in progress (default: runs/ in --out)")
     add("--keep_runs", action="store_true", help="keep each run's folder, as for a report")
-    add("--jobs", type=int, default=1, help="runs at once (default: 1)")
+    add("--jobs", type=int, default=1, help="runs at once, spread over the GPUs (default: 1)")
     add("--threads", type=int, help="threads for each (default: the cores, shared out)")
     return parser
+
+
+def _variants(recipe: str, options: Namespace) -> list[Variant]:
+    """One for each point of the grid."""
+    axes, taken = [], [change.partition("=")[0] for change in options.set]
+    for axis in options.grid:
+        key, _, text = axis.partition("=")
+        values = re.split(r",(?![^\[]*\])", text)  # A comma inside a list is the list's own.
+        if not all(values):
+            raise InputError(f"--grid takes KEY=A,B, such as model.mask_rate=0.3,0.5; got {axis}")
+        if key in taken:
+            raise InputError(f"{key} is given twice to --grid or --set. Give it once.")
+        taken.append(key)
+        axes.append([f"{key}={value}" for value in dict.fromkeys(values)])
+    if (count := math.prod(map(len, axes))) > MAX_POINTS:
+        raise InputError(
+            f"The grid has {count:,} points, and the limit is {MAX_POINTS:,}. Thin it."
+        )
+    return [
+        Variant(recipe, (*options.set, *point), options.label and " ".join([options.label, *point]))
+        for point in product(*axes)
+    ]
 
 
 def main(args: list[str]) -> None:
@@ -54,8 +90,8 @@ def main(args: list[str]) -> None:
         if "=" not in change:
             raise InputError(f"--set takes KEY=VALUE, such as model.mask_rate=0.6; got {change}")
     names = [recipe for name in options.recipes for recipe in table_recipes(name)]
-    asked = (Variant(name, tuple(options.set), options.label) for name in names)
-    variants = list({variant.key: variant for variant in asked}.values())
+    grids = [_variants(name, options) for name in dict.fromkeys(names)]
+    variants = list({variant.key: variant for grid in grids for variant in grid}.values())
     table_path = None if is_study(options.out) else options.out / "table.md"
     if table_path is None:
         require_writable(options.out)
@@ -78,6 +114,9 @@ def main(args: list[str]) -> None:
     records = read_records(options.out)
     if records:
         table = results_table(records)
+        if options.grid and grids:
+            own = [[[r for r in records if r["key"] == v.key] for v in grid] for grid in grids]
+            table += f"\n\n{differences_table(own)}"
         if table_path is not None:
             write_text(table_path, f"{table}\n")
         log.info("%s", table)

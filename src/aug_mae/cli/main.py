@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 
@@ -21,6 +21,7 @@ from aug_mae.errors import (
     is_out_of_memory,
     suggestion,
 )
+from aug_mae.run.peers import PEERS
 
 LIGHTNING_COMMANDS = ("fit", "finetune", "validate", "test", "predict")
 OWN_COMMANDS = ("embed", "report", "benchmark")
@@ -53,7 +54,7 @@ def main(args: Sequence[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # PyG calls it on import.
     try:
-        with _stopping_on_signals():
+        with _stopping_on_signals(), PEERS.failing_together() if _trains(args) else nullcontext():
             _dispatch(args)
     except Signalled as stop:
         raise SystemExit(128 + stop.number) from None
@@ -86,6 +87,11 @@ def _stopping_on_signals() -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def _trains(args: list[str]) -> bool:
+    flags = {word.partition("=")[0] for word in args}
+    return args[:1] in (["fit"], ["finetune"], ["embed"]) and not flags & {"--checkpoint", "--help"}
 
 
 def _dispatch(args: list[str]) -> None:

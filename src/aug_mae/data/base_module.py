@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,9 +13,12 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch_geometric.data import Data
 
+from aug_mae import devices
+from aug_mae.cutting import Cutter
 from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches, parts_for
 from aug_mae.data.loader import OneBatch, OrderedLoader, ShuffledLoader
 from aug_mae.data.sampler import SampledBatches
+from aug_mae.devices import CPU
 from aug_mae.errors import (
     InputError,
     require_choice,
@@ -43,7 +46,7 @@ GRAPHS_PER_BATCH = 32
 SEEDS_PER_BATCH = 512
 FANOUT = 10
 FULL_PASS_MEMORY_SHARE = 0.5
-MAX_FULL_NODES = 50_000
+MAX_FULL_NODES = 50_000  # On a CPU, where a few clusters an epoch are faster.
 
 
 class BaseDataModule(LightningDataModule):
@@ -51,11 +54,11 @@ class BaseDataModule(LightningDataModule):
 
     Args:
         mode: Train on one graph in full, on sampled neighbourhoods, or on clusters of it. `auto`
-            takes clusters for a large graph or for several devices, and else the full graph.
+            takes the full graph while it fits one GPU, or is small on a CPU. Else clusters.
         batch_size: On each rank: graphs (32), a sample's seeds (512), or clusters' nodes (16,384).
         fanouts: Neighbours drawn for each node, hop by hop. By default 10 and 10.
         batches_per_epoch: End an epoch on one graph after this many batches. `auto` is 10 samples,
-            or clusters that hold a fiftieth of the graph, in 2 batches at least.
+            or clusters of 4,096 nodes that hold a fiftieth of the graph, in 2 batches at least.
         holdout_edges: Share of the edges to remove before training, to score link prediction.
         seed: Seed of the splits and the shuffling. By default that of `seed_everything`, else 0.
         num_workers: Processes that make the training batches, unless the graph is taken in full.
@@ -200,7 +203,7 @@ class BaseDataModule(LightningDataModule):
         self._fits_memory = needed <= budget
         if self.mode == "clusters":
             return
-        is_small = self._fits_memory and graph.num_nodes <= MAX_FULL_NODES
+        is_small = self._fits_memory and (device.type != "cpu" or graph.num_nodes <= MAX_FULL_NODES)
         self.mode = self._chosen_mode = "full" if is_small and ranks == 1 else "clusters"
         log.info(
             "Mode: %s. A full pass needs about %s, and may use %s on one device.",
@@ -217,21 +220,29 @@ class BaseDataModule(LightningDataModule):
         if graph.offsets is None and self.mode in ("full", "auto"):
             return OneBatch(graph)
         limit = self.batches_per_epoch if graph.offsets is None else None
+        device = self._device_for(graph)
         if self.mode == "clusters":
-            clusters = ClusterBatches(graph, self._parts_of(graph))
+            clusters = ClusterBatches(graph, self._parts_of(graph), device)
             batching = np.arange(len(clusters.parts)), PARTS_PER_BATCH, clusters
             usual = max(2, math.ceil(len(clusters.parts) / PARTS_PER_BATCH / 50))
         else:
-            batching, usual = self._batching(graph, examples), 10
+            batching, usual = self._batching(graph, examples, device), 10
         limit = usual if limit == "auto" else limit
-        return ShuffledLoader(*batching, self.seed, self.trainer, limit, self.num_workers)
+        options = self.seed, self.trainer, limit, self.num_workers
+        return ShuffledLoader(*batching, *options, device=device)
+
+    def _device_for(self, graph: Graph) -> torch.device:
+        """Training batches are cut where they are used, if the graph fits there."""
+        if self.trainer is None or self.num_workers:
+            return CPU
+        return devices.with_room(self.trainer.strategy.root_device, devices.bytes_of(graph))
 
     def _parts_of(self, graph: Graph) -> list[np.ndarray]:
         """One rank divides the graph, so that the others need read only their own parts."""
+        divide = partial(parts_for, graph, self.batch_size, self.batches_per_epoch == "auto")
         if self.trainer is None:
-            return parts_for(graph, self.batch_size)
-        parts = parts_for(graph, self.batch_size) if self.trainer.is_global_zero else []
-        return self.trainer.strategy.broadcast(parts)
+            return divide()
+        return self.trainer.strategy.broadcast(divide() if self.trainer.is_global_zero else [])
 
     def whole_batches(self, graph: Graph, examples: np.ndarray | None = None) -> Iterable[Data]:
         """Every example of `graph` once, in order, with all its neighbours."""
@@ -245,14 +256,16 @@ class BaseDataModule(LightningDataModule):
             return OrderedLoader(*self._batching(graph))
         return self.whole_batches(graph)
 
-    def _batching(self, graph: Graph, examples: np.ndarray | None = None) -> tuple[Any, int, Any]:
+    def _batching(
+        self, graph: Graph, examples: np.ndarray | None = None, device: torch.device = CPU
+    ) -> tuple[Any, int, Any]:
         """A loader's first arguments, for whole graphs or else for sampled neighbourhoods."""
         collate: Any
         if graph.offsets is not None:
-            count, size, collate = graph.num_graphs, GRAPHS_PER_BATCH, graph.take_graphs
+            count, size, collate = graph.num_graphs, GRAPHS_PER_BATCH, Cutter(graph, device).graphs
         else:
             count, size = graph.num_nodes, SEEDS_PER_BATCH
-            collate = SampledBatches(graph, self.fanouts)
+            collate = SampledBatches(graph, self.fanouts, device)
         examples = np.arange(count) if examples is None else examples
         size = size if self.mode == "clusters" else self.batch_size or size
         return examples, size, collate

@@ -1,18 +1,19 @@
 """Dividing a graph into equal parts that keep many edges inside, and joining some into a batch."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
 from aug_mae.arrays import main_axes
+from aug_mae.cutting import Cutter
+from aug_mae.devices import CPU
 from aug_mae.features.sources.spectral import symmetric
 from aug_mae.graph import Graph
 from aug_mae.ops.sparse import SparseMatrix
 
 NODES_PER_BATCH = 2**14
+NODES_PER_SHORT_BATCH = 2**12  # Where an epoch is a few batches, smaller ones teach as much.
 PARTS_PER_BATCH = 4
 _WIDTH = 16
 _STEPS = 12
@@ -44,26 +45,23 @@ def _halve(places: np.ndarray, nodes: np.ndarray, count: int) -> list[np.ndarray
     return _halve(places, halves[0], first) + _halve(places, halves[1], count - first)
 
 
-def parts_for(graph: Graph, batch_size: int | None) -> list[np.ndarray]:
-    size = batch_size or min(NODES_PER_BATCH, -(-graph.num_nodes // 4))
+def parts_for(graph: Graph, batch_size: int | None, is_short: bool) -> list[np.ndarray]:
+    usual = NODES_PER_SHORT_BATCH if is_short else NODES_PER_BATCH
+    size = batch_size or min(usual, -(-graph.num_nodes // 4))
     count = min(PARTS_PER_BATCH * -(-graph.num_nodes // size), graph.num_nodes)
     return partition(graph.adjacency, count)
 
 
-@dataclass(eq=False)
 class ClusterBatches:
     """Turns the numbers of some parts into their subgraph, all of whose nodes count in the loss."""
 
-    graph: Graph
-    parts: list[np.ndarray]
+    def __init__(self, graph: Graph, parts: list[np.ndarray], device: torch.device = CPU) -> None:
+        self.cutter = Cutter(graph, device)
+        self.parts = [torch.from_numpy(part).to(device) for part in parts]
 
     def __call__(self, parts: np.ndarray) -> Data:
-        nodes = np.sort(np.concatenate([self.parts[part] for part in np.unique(parts)]))
-        batch = self.graph.take_nodes(nodes)
-        batch.n_id = torch.from_numpy(nodes)
-        # As in a sample, an edge stands for those that were cut beside it.
-        targets = batch.edge_index[1].numpy()
-        counts = self.graph.first_edges[nodes + 1] - self.graph.first_edges[nodes]
-        stands_for = torch.from_numpy(counts[targets] / np.bincount(targets)[targets])
-        batch.edge_weight = (stands_for * batch.get("edge_weight", 1)).float()
+        nodes = torch.cat([self.parts[part] for part in np.unique(parts)]).sort().values
+        batch = self.cutter.nodes(nodes)
+        self.cutter.weigh_for_cut_edges(batch, nodes)
+        batch.n_id = nodes
         return batch

@@ -26,6 +26,7 @@ class OrderedLoader:
     examples: np.ndarray
     batch_size: int
     collate: Callable[[np.ndarray], Data]
+    device: torch.device | None = field(default=None, kw_only=True)  # Where `collate` draws.
 
     def __len__(self) -> int:
         return math.ceil(len(self.examples) / self.batch_size)
@@ -35,7 +36,7 @@ class OrderedLoader:
         yield from self._batches_of(self.jobs())
 
     def _batches_of(self, jobs: list[Job]) -> Iterable[Data]:
-        return map(_Batches(self.collate).__getitem__, jobs)
+        return map(_Batches(self.collate, self.device).__getitem__, jobs)
 
     def jobs(self) -> list[Job]:
         """For each batch, what seeds its random numbers, and its examples."""
@@ -112,9 +113,10 @@ def _leave_signals_to_the_run(worker: int) -> None:
 @dataclass
 class _Batches(Dataset):
     collate: Callable[[np.ndarray], Data]
+    device: torch.device | None = None
 
     def __getitem__(self, job: Job) -> Data:
-        with seeded(*job[0]):
+        with seeded(*job[0], device=self.device):
             return self.collate(job[1])
 
 

@@ -1,7 +1,8 @@
 """Running a frozen model over a DataModule."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -134,6 +135,17 @@ def on_rank_zero(trainer: Trainer, work: Callable[[], Result]) -> Result:
     if failed:
         raise AugMAEError(outcome)
     return outcome  # type: ignore[return-value]
+
+
+@contextmanager
+def on_root_device(trainer: Trainer) -> Iterator[None]:
+    """Before `on_fit_end`, Lightning moves the model to the CPU, whose tensors NCCL refuses."""
+    model, before = trainer.lightning_module, trainer.lightning_module.device
+    model.to(trainer.strategy.root_device)
+    try:
+        yield
+    finally:
+        model.to(before)
 
 
 def publish(trainer: Trainer, values: dict[str, float], epoch: int | None = None) -> None:

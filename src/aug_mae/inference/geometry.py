@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from aug_mae.arrays import sample_rows
+from aug_mae.cutting import Cutter
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.evaluation import geometry
 from aug_mae.graph import Graph
@@ -48,7 +49,7 @@ def _sample_batches(data: BaseDataModule) -> Iterable[Data]:
     if graph.level == "node":
         return [next(iter(data.step_sized_batches(graph)))]
     sample = np.random.default_rng(0).permutation(graph.num_graphs)[:_MAX_GRAPHS]
-    return data.whole_batches(graph.take_graphs(sample))
+    return data.whole_batches(Cutter(graph).graphs(sample))
 
 
 def positive_pairs(graph: Graph) -> dict[str, np.ndarray]:

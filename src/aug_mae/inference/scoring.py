@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from aug_mae.arrays import Matrix
+from aug_mae.cutting import Cutter
 from aug_mae.data.base_module import GRAPHS_PER_BATCH, BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.evaluation import svm
@@ -76,7 +77,7 @@ def pooled_features(graph: Graph, how: Pooling) -> Matrix:
     if graph.level == "node":
         return graph.features
     chunks = np.array_split(np.arange(graph.num_graphs), -(-graph.num_graphs // GRAPHS_PER_BATCH))
-    parts = map(graph.take_graphs, chunks)
+    parts = map(Cutter(graph).graphs, chunks)
     return torch.cat([pool(p.x.to_dense(), p.batch, p.num_graphs, how) for p in parts]).numpy()
 
 

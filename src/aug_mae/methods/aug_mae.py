@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from aug_mae import losses
 from aug_mae.masking import Mask, MaskGenerator, blend, corrupt, draw_substitutes, sample_mask
-from aug_mae.methods import anomaly_scores, projection
+from aug_mae.methods import anomaly_scores, projection, static_step
 from aug_mae.methods.base import Method
 from aug_mae.methods.heads import Heads, freeze_biases
 from aug_mae.methods.row_skipping import encode_for_loss, with_skipped_rows_hidden
@@ -22,9 +22,11 @@ from aug_mae.nn.decoder import Decoder, DecoderType, Reconstruction
 from aug_mae.nn.hops import HopStack
 from aug_mae.nn.principal import PrincipalDirections
 from aug_mae.nn.stack import LayerType
+from aug_mae.ops import selection
 from aug_mae.ops.adjacency import Adjacency
-from aug_mae.ops.pooling import pool
+from aug_mae.ops.pooling import pool_some
 from aug_mae.ops.rows import Mixture, mean_row
+from aug_mae.ops.selection import take
 from aug_mae.storage.checkpoint import KEY
 
 
@@ -67,6 +69,10 @@ class AugMAE(Method):
         uniformity_temperature: Sharpness of its kernel (t).
         uniformity_head_dim: Width of the head before it. None applies it to the embeddings.
         uniformity_samples: Rows on which it is estimated each step. None takes all.
+        static_shapes: Let no size in a step depend on the mask, and pad batches to a few sizes, so
+            that a GPU never waits for Python. By default on a GPU only, with built-in networks.
+        compile_step: Pass both players' losses through `torch.compile`, with static shapes.
+        replay: Capture the step as a CUDA graph and repeat that, with static shapes.
     """
 
     bridge: nn.Module
@@ -76,7 +82,9 @@ class AugMAE(Method):
     principal: PrincipalDirections | None
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
-        graph = self.prepare(batch)
+        return self._static(batch) if self._static else self.step(self.prepare(batch))
+
+    def step(self, graph: Data) -> Tensor | None:
         if self.generator is None or self.joint_update:
             return self.minimise(self._terms_of_loss(graph))
         autoencoder, generator = self.trainer.optimizers
@@ -94,7 +102,7 @@ class AugMAE(Method):
     def generator_loss(self, graph: Data) -> Tensor:
         mask, adversarial = self.draw_mask(graph)
         reconstruction = self.reconstruction_loss(graph, mask, encode_for_loss(self, graph, mask))
-        return self.ratio_loss(mask, adversarial) - reconstruction
+        return self.ratio_loss(graph, mask, adversarial) - reconstruction
 
     def autoencoder_terms(self, graph: Data) -> dict[str, Tensor]:
         """The autoencoder's loss under `train/loss`, with its parts and the mask's statistics."""
@@ -106,15 +114,16 @@ class AugMAE(Method):
         if self.training:
             projection.observe(self, graph, mask, z)
         loss = self.reconstruction_loss(graph, mask, z)
-        terms = {"train/reconstruction": loss, "mask/rate": mask.values.mean()}
+        is_real = graph.adjacency.is_real
+        terms = {"train/reconstruction": loss, "mask/rate": selection.mean(mask.values, is_real)}
         if self.uniformity_weight:
             terms["train/uniformity"] = uniformity = self.uniformity_loss(graph, mask, z)
             loss = loss + (1 - self.alpha) * self.uniformity_weight * uniformity
         if is_joint:  # Add the penalty's gradient without changing the logged loss.
-            penalty = self.ratio_loss(drawn, adversarial)
+            penalty = self.ratio_loss(graph, drawn, adversarial)
             loss = loss + (penalty - penalty.detach())
         if self.generator is not None:
-            terms["mask/spread"] = adversarial.std(correction=0)
+            terms["mask/spread"] = selection.deviation(adversarial.detach(), is_real)
         return {"train/loss": loss, **terms}
 
     # Mask, encode, decode
@@ -122,7 +131,7 @@ class AugMAE(Method):
     def draw_mask(self, graph: Data) -> tuple[Mask, Tensor]:
         """A mask, and the generator's probabilities before they were blended."""
         if self.generator is None:
-            adversarial = self.token.new_full((graph.num_nodes,), self.mask_rate)
+            adversarial = self.token.new_full((len(graph.x),), self.mask_rate)
         else:
             adversarial = self.generator(graph)
         probability = blend(self.mask_rate, adversarial, self.alpha)
@@ -131,7 +140,9 @@ class AugMAE(Method):
     def corrupt(self, graph: Data, mask: Mask) -> tuple[Mixture, Adjacency]:
         """The features with the token in the hidden rows, and the edges that are not dropped."""
         replace_rate = self.replace_rate if self.training else 0
-        substitutes = draw_substitutes(graph.num_nodes, replace_rate, self.device)
+        substitutes = draw_substitutes(
+            len(graph.x), replace_rate, self.device, graph.adjacency.is_real
+        )
         corrupted = corrupt(graph.features, mask, self.token, substitutes)
         return corrupted, graph.adjacency.drop_edges(self.drop_edge_rate if self.training else 0)
 
@@ -147,42 +158,52 @@ class AugMAE(Method):
         mask = with_skipped_rows_hidden(mask, z)
         # An MLP reads a hidden node's own code. A graph layer reads the visible nodes' alone.
         is_local = not self.decoder.reads_neighbours
-        code = z.index_select(0, rows if is_local else mask.visible)
+        code = take(z, rows if is_local else graph.adjacency.nodes_where(mask.is_visible))
         if self.rebuild_apart and is_local and isinstance(self.encoder, HopStack):
-            code = self.encoder.own_or_hops(code, mask.is_visible[rows])
+            code = self.encoder.own_or_hops(code, take(mask.is_visible, rows))
         rebuilt = self.decoder(self.bridge(code), mask.is_visible, graph.adjacency, rows)
-        return replace(rebuilt, bias=mean_row(graph.features)) if self.fixed_biases else rebuilt
+        if self.fixed_biases:
+            return replace(rebuilt, bias=mean_row(graph.features, graph.adjacency.is_real))
+        return rebuilt
 
     # The terms of the losses
 
     def reconstruction_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
-        if not self.visible_weight:
-            hidden = mask.hidden(among_first=graph.num_seeds)
-            errors = self.errors(graph, mask, z, hidden)
-            return losses.scaled_cosine_error(errors, mask.values[hidden], self.sce_exponent)
-        errors = self.errors(graph, mask, z, torch.arange(graph.num_seeds, device=z.device))
-        hidden, visible = (
-            losses.scaled_cosine_error(errors, weights[: graph.num_seeds], self.sce_exponent)
-            for weights in (mask.values, 1 - mask.values)
+        if self.visible_weight:
+            rows = graph.adjacency.first_nodes(graph.num_seeds)
+        else:
+            rows = graph.adjacency.nodes_where(~mask.is_visible[: graph.num_seeds])
+        errors = self.errors(graph, mask, z, rows)
+
+        def mean_error(weights: Tensor) -> Tensor:
+            return losses.scaled_cosine_error(errors, take(weights, rows), self.sce_exponent)
+
+        loss = mean_error(mask.values)
+        return (
+            loss + self.visible_weight * mean_error(1 - mask.values)
+            if self.visible_weight
+            else loss
         )
-        return hidden + self.visible_weight * visible
 
     def errors(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Tensor:
-        distance = losses.cosine_error if self.distance == "cosine" else losses.squared_error
-        return distance(self.decode(graph, mask, z, rows), graph.features[rows])
+        rebuilt, target = self.decode(graph, mask, z, rows), take(graph.features, rows)
+        if self.distance == "cosine":
+            return losses.cosine_error(rebuilt, target)
+        return losses.squared_error(rebuilt, target, selection.flags_of(rows))
 
     def uniformity_loss(self, graph: Data, mask: Mask, z: Tensor) -> Tensor:
-        count = graph.num_seeds
+        rows, is_real = graph.adjacency.first_nodes(graph.num_seeds), graph.adjacency.is_real
         if graph.batch is not None:  # Each graph's visible nodes, if it has any.
-            graphs, index = graph.batch[mask.visible].unique(return_inverse=True)
-            count = len(graphs)
-            z = pool(z.index_select(0, mask.visible), index, count, self.pooling)
-        z = z.index_select(0, torch.randperm(count, device=z.device)[: self.uniformity_samples])
-        return losses.uniformity(self.uniformity_head(z), self.uniformity_temperature)
+            is_pooled = mask.is_visible if is_real is None else mask.is_visible & is_real
+            z, has_nodes = pool_some(z, graph.batch, graph.num_graphs, self.pooling, is_pooled)
+            rows = has_nodes.nonzero().squeeze(1) if is_real is None else has_nodes
+        z, counted = selection.sample(z, rows, self.uniformity_samples)
+        return losses.uniformity(self.uniformity_head(z), self.uniformity_temperature, counted)
 
-    def ratio_loss(self, mask: Mask, adversarial: Tensor) -> Tensor:
+    def ratio_loss(self, graph: Data, mask: Mask, adversarial: Tensor) -> Tensor:
         rates = mask.values if self.ratio_of == "mask" else adversarial
-        return self.ratio_weight * losses.ratio_penalty(rates)
+        rate = selection.mean(rates, graph.adjacency.is_real)
+        return self.ratio_weight * losses.ratio_penalty(rate)
 
     # Construction
 
@@ -214,6 +235,9 @@ class AugMAE(Method):
         uniformity_temperature: float = 2.0,
         uniformity_head_dim: int | None = 64,
         uniformity_samples: int | None = 1024,
+        static_shapes: bool | None = None,
+        compile_step: bool = False,
+        replay: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(in_features, **kwargs)
@@ -229,12 +253,13 @@ class AugMAE(Method):
         self.uniformity_temperature = uniformity_temperature
         self.alpha = 0.5 if adversarial else 0.0
         self._terms: dict[str, Tensor] = {}
+        self._static: static_step.StaticStep | None = None
 
         self.token = nn.Parameter(torch.zeros(1, in_features), requires_grad=not fixed_biases)
         if fixed_biases:
             freeze_biases(self.encoder)
         self._heads = Heads(self, decoder, generator)
-        if adversarial and not joint_update:
+        if replay or (adversarial and not joint_update):
             self.automatic_optimization = False
 
     def configure_optimizers(self) -> Any:
@@ -263,6 +288,15 @@ class AugMAE(Method):
         terms, self._terms = self._terms, {}
         return terms | {"train/loss": loss}
 
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self._static = static_step.for_run(self)
+        self.training_log.is_deferred = self._static is not None
+
+    def on_train_end(self) -> None:
+        super().on_train_end()
+        self._static = None
+
     def after_update(self) -> None:
         super().after_update()
         projection.turn(self)
@@ -274,7 +308,7 @@ class AugMAE(Method):
     def first_mask(self, graph: Data) -> Mask:
         """As before any training: at random, and with a token of zeros."""
         self.token.zero_()
-        return sample_mask(self.token.new_full((graph.num_nodes,), self.mask_rate))
+        return sample_mask(self.token.new_full((len(graph.x),), self.mask_rate))
 
     def reconstruction_error(self, batch: Data) -> Tensor:
         """Each node's anomaly score: `1 - cos` to its rebuilt features, from 0 to 2."""

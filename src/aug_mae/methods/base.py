@@ -229,6 +229,7 @@ class Method(Learner):
             log.warning("The encoder ignores edge_attr. Set `edge_dim` to its width, or to 0.")
 
     def on_train_end(self) -> None:
+        super().on_train_end()
         self._last_prepared = None
 
     # Embedding

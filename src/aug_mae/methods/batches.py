@@ -8,7 +8,7 @@ from aug_mae.errors import InputError
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.rows import as_rows
 
-_READ = ("x", "edge_index", "edge_weight", "edge_attr", "full_degree")
+_READ = ("x", "edge_index", "edge_weight", "edge_attr", "full_degree", "is_real")
 
 
 class Contents:
@@ -52,7 +52,7 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
     graph = Data(
         **{k: v.to(dtype) if v.is_floating_point() or k == "x" else v for k, v in read.items()}
     )
-    graph.features = as_rows(graph.x)
+    graph.features = graph.x if "is_padded" in batch else as_rows(graph.x)
     graph.adjacency = Adjacency.from_edges(
         graph.edge_index,
         graph.num_nodes,
@@ -60,6 +60,7 @@ def prepare(batch: Data, device: torch.device, dtype: torch.dtype, pooled: bool)
         graph.edge_attr,
         full_degree=graph.get("full_degree"),
         dtype=dtype,
+        is_real=graph.get("is_real"),
     )
     # Not by attribute: a Batch also has a property of this name, its number of graphs.
     graph.num_seeds = batch.to_dict().get("batch_size", graph.num_nodes)

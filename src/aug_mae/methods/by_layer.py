@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, cast
 from torch import Tensor
 from torch_geometric.data import Data
 
+from aug_mae import devices
+from aug_mae.graph import EDGE_VALUES
 from aug_mae.methods import smoothing
 from aug_mae.methods.learner import is_overridden
 from aug_mae.nn.layerwise import BLOCK_VALUES, layerwise_forward
@@ -29,14 +31,21 @@ def applies(model: "Method", batch: Data) -> bool:
 
 
 def embed(model: "Method", batch: Data) -> Tensor:
+    """If its tables fit on the model's device they stay there, also for the smoothing."""
+    encoder = cast(Stack, model.encoder)
+    widths = model.out_features + sum(layer.width for layer in encoder)
+    needed = 8 * len(batch.x) * widths + 2 * devices.bytes_of(batch)
+    device = devices.with_room(model.device, needed) if batch.x.is_cpu else batch.x.device
+    read = {name: batch[name].to(device) for name in ("edge_index", *EDGE_VALUES) if name in batch}
     z = layerwise_forward(
-        cast(Stack, model.encoder),
-        batch.x.to(model.dtype),
-        batch.edge_index,
-        batch.edge_weight,
+        encoder,
+        batch.x.to(device, model.dtype),
+        read["edge_index"],
+        read.get("edge_weight"),
         smoothing_steps=model.smoothing_steps,
         smoothing_share=model.smoothing_share,
         own_weight=smoothing.own_weight(model),
-        edge_attr=batch.edge_attr if model.layer_options.edge_dim else None,
+        edge_attr=read.get("edge_attr") if model.layer_options.edge_dim else None,
     )
-    return with_length(z, model.embedding_length, in_place=True)
+    z = with_length(z, model.embedding_length, in_place=True)
+    return devices.on_host(z) if batch.x.is_cpu else z

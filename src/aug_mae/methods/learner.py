@@ -14,16 +14,14 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from torch_geometric.data import Data
 
 from aug_mae import compat
-from aug_mae.errors import AugMAEError
 from aug_mae.methods.schedule import CosineByEpoch, planned_epochs
 from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_settings
+from aug_mae.methods.training_log import TrainingLog, not_finite
 from aug_mae.ops.dense import encourage_heap_reuse
 from aug_mae.seeding import RandomState, seeded
 from aug_mae.storage import checkpoint
 
 log = logging.getLogger(__name__)
-
-STEP_PREFIX = "step/"
 
 
 class Learner(LightningModule):
@@ -43,8 +41,8 @@ class Learner(LightningModule):
         # A user's class that writes its own step calls `descend` itself.
         self.automatic_optimization = not is_overridden(self, "training_step", "descend")
         self._before_step: RandomState | None = None
-        self._epoch_sums: dict[str, Tensor] = {}
-        self._epoch_steps, self._epoch_lr = 0, 0.0
+        self.training_log = TrainingLog()
+        self.is_replaying = False  # A step then does only the work that a GPU can repeat.
 
     # Optimisers
 
@@ -98,10 +96,11 @@ class Learner(LightningModule):
         """One step of `optimizer` on `loss`, under manual optimisation."""
         with torch.autocast(self.device.type, enabled=False):
             self.manual_backward(self._finite(loss))
-        if isinstance(optimizer, LightningOptimizer):
+        if isinstance(optimizer, LightningOptimizer) and not self.is_replaying:
             optimizer.step()
         else:  # A bare optimiser's step, such as the generator's, does not count in `global_step`.
-            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+            bare = getattr(optimizer, "optimizer", optimizer)
+            self.trainer.strategy.optimizer_step(bare, lambda: None)
         optimizer.zero_grad()
 
     def after_update(self) -> None:
@@ -109,22 +108,19 @@ class Learner(LightningModule):
         average_buffers(self, self.trainer)
 
     def _finite(self, loss: Tensor) -> Tensor:
-        if not self.trainer.strategy.reduce(loss.detach().clone()).isfinite():
-            raise AugMAEError(
-                f"The loss stopped being finite in epoch {self.current_epoch}. Lower `lr`, "
-                "set `gradient_clip`, or look for huge values in the features."
-            )
+        """A deferred log checks the losses when it reads them."""
+        is_checked = not self.training_log.is_deferred
+        if is_checked and not self.trainer.strategy.reduce(loss.detach().clone()).isfinite():
+            raise not_finite(self.current_epoch)
         return loss
 
     def record(self, values: dict[str, Tensor]) -> None:
-        """Add one step's values to the epoch's means, which a run resumed in mid-epoch keeps."""
-        self._epoch_steps += 1
-        for name, value in values.items():
-            self._epoch_sums[name] = value.detach().float() + self._epoch_sums.get(name, 0)
-        loggers = (not getattr(logger, "is_by_epoch", False) for logger in self.trainer.loggers)
-        if self.trainer.num_training_batches > 1 and any(loggers):
-            by_step = {STEP_PREFIX + name: value for name, value in values.items()}
-            self.log_dict(by_step, on_step=True, on_epoch=False, batch_size=1)
+        """Add values to the epoch's means, which a run resumed in mid-epoch keeps.
+
+        Any hook may call it. Outside a Trainer's training steps it does nothing.
+        """
+        if self.training and getattr(compat.attached_trainer(self), "training", False):
+            self.training_log.record(self, values)
 
     # Lightning's hooks
 
@@ -135,21 +131,26 @@ class Learner(LightningModule):
     def on_train_start(self) -> None:
         log_settings(self.trainer)
         compat.restart_only_within_an_epoch(self.trainer)
-        self.trainer.optimizers[0].register_step_post_hook(lambda *_: self.after_update())
-        self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.trainer.optimizers[0].register_step_post_hook(
+            lambda *_: None if self.is_replaying else self.after_update()
+        )
+        self._note_rate()
         for config in self.trainer.lr_scheduler_configs:
             if isinstance(config.scheduler, CosineByEpoch):
                 config.scheduler.refit()
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
-        if batch_idx == 0 and self._epoch_steps:  # Resumed at a last step, with no epoch's end.
+        if batch_idx == 0 and self.training_log.counts:  # Resumed just before an epoch's end.
             self._close_epoch()
             if self.current_epoch:
                 with warnings.catch_warnings(action="ignore"):  # That no update has come before.
                     self._step_schedulers("epoch")
-        self._epoch_lr = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self._note_rate()
         position = (self.seed, self.global_rank, self.current_epoch, batch_idx)
         self._before_step = seeded(*position, device=self.device)
+
+    def _note_rate(self) -> None:
+        self.training_log.settings["train/lr"] = self.trainer.optimizers[0].param_groups[0]["lr"]
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         if self.hparams["gradient_clip"] is not None:
@@ -159,6 +160,7 @@ class Learner(LightningModule):
     def on_train_batch_end(self, outputs: Any, batch: Data, batch_idx: int) -> None:
         if self._before_step is not None:  # A subclass may have replaced the hook that seeds.
             self._before_step.restore()
+        self.training_log.end_step(self)
         self._step_schedulers("step")
         if outputs and not self.automatic_optimization and batch_idx == self.current_epoch == 0:
             self._warn_if_nothing_learns()
@@ -172,14 +174,20 @@ class Learner(LightningModule):
             )
 
     def on_train_epoch_end(self) -> None:
-        means = {name: total / self._epoch_steps for name, total in self._epoch_sums.items()}
-        self.log_dict(means | {"train/lr": self._epoch_lr}, sync_dist=True)
+        self.training_log.end_epoch(self)
         self._close_epoch()
         self._step_schedulers("epoch")
 
     def _close_epoch(self) -> None:
         """Runs at an epoch's end, and on resuming from a checkpoint saved just before that."""
-        self._epoch_sums, self._epoch_steps = {}, 0
+        self.training_log.clear()
+
+    def on_validation_start(self) -> None:
+        self.training_log.flush(self)
+
+    def on_train_end(self) -> None:
+        self.training_log.flush(self)
+        self.training_log.is_deferred = False
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         if not self._is_stepped_here(scheduler):
@@ -203,8 +211,7 @@ class Learner(LightningModule):
         saved.setdefault(checkpoint.KEY, {}).update(
             format_version=checkpoint.FORMAT_VERSION,
             seed=self.seed,
-            epoch_sums={name: float(total) for name, total in self._epoch_sums.items()},
-            epoch_steps=self._epoch_steps,
+            **self.training_log.state(self),
         )
         saved.update(checkpoint.without_numpy(saved))
 
@@ -212,9 +219,8 @@ class Learner(LightningModule):
         checkpoint.upgrade_checkpoint(saved, "The checkpoint")
         if "loops" in saved:
             compat.close_finished_epoch(saved)
-        ours = saved[checkpoint.KEY]
-        self.seed, self._epoch_steps = ours["seed"], ours["epoch_steps"]
-        self._epoch_sums = {name: torch.tensor(total) for name, total in ours["epoch_sums"].items()}
+        self.seed = saved[checkpoint.KEY]["seed"]
+        self.training_log.load(saved[checkpoint.KEY])
 
 
 def is_overridden(model: Learner, *methods: str) -> bool:

@@ -15,6 +15,7 @@ from aug_mae.nn.hops import HopStack
 from aug_mae.nn.principal import MOMENTUM, SETTLING_TURNS
 from aug_mae.ops.adjacency import Adjacency
 from aug_mae.ops.rows import Features
+from aug_mae.ops.selection import take
 
 if TYPE_CHECKING:
     from aug_mae.methods.aug_mae import AugMAE
@@ -31,7 +32,8 @@ def observe(
     model: "AugMAE", graph: Data, mask: Mask, z: Tensor, momentum: float = MOMENTUM
 ) -> None:
     if model.principal is not None:
-        model.principal.observe(z[: graph.num_seeds], mask.is_visible[: graph.num_seeds], momentum)
+        seeds = graph.adjacency.first_nodes(graph.num_seeds)
+        model.principal.observe(take(z, seeds), take(mask.is_visible, seeds), momentum)
 
 
 def turn(model: "AugMAE", times: int = 1) -> None:

@@ -21,6 +21,8 @@ def encode_for_loss(model: "AugMAE", graph: Data, mask: Mask) -> Tensor:
     """A sample's codes end after the last row that is read. A collection's hidden rows are zero."""
     encoder, decoder = model.encoder, model.decoder
     is_built_in = isinstance(encoder, Stack) and isinstance(decoder, Decoder)
+    if graph.adjacency.is_real is not None:  # Static shapes.
+        return model.encode_masked(graph, mask)
     # A BatchNorm reads every row, and so may a user's module or subclass.
     if not is_built_in or model.layer_options.norm == "batch" or subclass_reads_codes(model):
         return model.encode_masked(graph, mask)

@@ -34,8 +34,8 @@ def adapt_trainer(trainer: Trainer, model: LightningModule) -> None:
         )
     if compat.is_compiled(model):
         raise InputError(
-            "torch.compile cannot trace a training step, whose sizes depend on the mask. Compile "
-            "your own encoder before you pass it in, or model.encoder after training."
+            "torch.compile cannot trace Lightning's part of a step. Give AugMAE "
+            "`compile_step=True`, or compile your own encoder before you pass it in."
         )
     if not model.automatic_optimization and trainer.gradient_clip_val:
         raise InputError("gradient_clip_val cannot work with two optimisers. Set `gradient_clip`.")

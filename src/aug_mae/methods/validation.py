@@ -88,3 +88,7 @@ def require_method_options(options: Mapping[str, Any]) -> None:
 def require_aug_mae_options(options: Mapping[str, Any]) -> None:
     for name, check in _AUG_MAE.items():
         check(name, options[name])
+    if options["static_shapes"] is False and (options["compile_step"] or options["replay"]):
+        raise InputError(
+            "`compile_step` and `replay` need static shapes. Leave out `static_shapes`."
+        )

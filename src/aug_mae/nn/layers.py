@@ -18,6 +18,15 @@ Activation = Literal["prelu", "relu", "elu", "gelu"]
 Norm = Literal["none", "batch", "layer"]
 
 
+class RowWise(nn.Sequential):
+    """A norm and an activation, or nothing. A BatchNorm reads only the rows that are `counted`."""
+
+    def forward(self, input: Tensor, counted: Tensor | None = None) -> Tensor:
+        for module in self:
+            input = module(input, counted) if isinstance(module, BatchNorm) else module(input)
+        return input
+
+
 @dataclass(frozen=True)
 class LayerOptions:
     heads: int = 1
@@ -28,10 +37,10 @@ class LayerOptions:
     attention_dropout: float = 0.0
     edge_dim: int = 0
 
-    def norm_and_activation(self, width: int) -> nn.Module:
+    def norm_and_activation(self, width: int) -> RowWise:
         norm = {"none": nn.Identity, "batch": BatchNorm, "layer": nn.LayerNorm}[self.norm]
         activation = {"prelu": PReLU, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
-        return nn.Sequential(norm(width), activation[self.activation]())
+        return RowWise(norm(width), activation[self.activation]())
 
 
 class EdgeReader(nn.Module):
@@ -71,7 +80,7 @@ class Layer(nn.Module):
         self.weight, self.bias = linear.weight, linear.bias
         needs_map = options.residual and in_features != width
         self.shortcut = Linear(in_features, width, bias=False) if needs_map else None
-        self.finish = options.norm_and_activation(width) if activate else nn.Identity()
+        self.finish = options.norm_and_activation(width) if activate else RowWise()
         self.edge_reader = None
         if options.edge_dim and type(self) is not Layer:
             self.edge_reader = EdgeReader(options.edge_dim, width)
@@ -79,7 +88,7 @@ class Layer(nn.Module):
     def forward(self, x: Features, adjacency: Edges) -> Tensor:
         if self.training:
             x = drop_values(x, self.options.dropout)
-        return self.update(self.collect(x, adjacency), x)
+        return self.update(self.collect(x, adjacency), x, adjacency.is_real)
 
     def collect(self, x: Features, adjacency: Edges) -> Tensor:
         """The linear map commutes with a sum, and comes before it unless that drops rows."""
@@ -100,8 +109,8 @@ class Layer(nn.Module):
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
         return adjacency.targets_of(messages).clone()
 
-    def update(self, aggregated: Tensor, x: Features) -> Tensor:
-        return self.finish(self.add_residual(aggregated.add_(self.bias), x))
+    def update(self, aggregated: Tensor, x: Features, counted: Tensor | None = None) -> Tensor:
+        return self.finish(self.add_residual(aggregated.add_(self.bias), x), counted)
 
     def add_residual(self, out: Tensor, x: Features) -> Tensor:
         if not self.options.residual:
@@ -136,19 +145,19 @@ class GCNLayer(Layer):
         nn.init.xavier_uniform_(self.weight)
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
-        return adjacency.normalised @ messages
+        return adjacency.normalised.times(messages)
 
 
 class MeanLayer(Layer):
     """Reads the neighbours alone, so that a node's own features stay apart from theirs."""
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
-        return adjacency.averaging @ messages
+        return adjacency.averaging.times(messages)
 
 
 class SumLayer(Layer):
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
-        return adjacency.neighbours @ messages
+        return adjacency.neighbours.times(messages)
 
 
 class GINLayer(Layer):
@@ -160,9 +169,8 @@ class GINLayer(Layer):
         self.second = Linear(width, width)
 
     def aggregate(self, messages: Tensor, adjacency: Edges) -> Tensor:
-        return adjacency.summing @ messages
+        return adjacency.summing.times(messages)
 
-    def update(self, aggregated: Tensor, x: Features) -> Tensor:
-        return self.add_residual(
-            self.finish(self.second(self.middle(aggregated.add_(self.bias)))), x
-        )
+    def update(self, aggregated: Tensor, x: Features, counted: Tensor | None = None) -> Tensor:
+        middle = self.middle(aggregated.add_(self.bias), counted)
+        return self.add_residual(self.finish(self.second(middle), counted), x)

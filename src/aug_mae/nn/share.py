@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, distributed
 
-from aug_mae.memory import new_table
+from aug_mae.devices import table_on
 
 _IS_SHARED = ContextVar("is_shared", default=False)
 
@@ -62,6 +62,6 @@ class Share:
 def table_like(like: Tensor, width: int, rows: int | None = None) -> Tensor:
     """An empty table, which lies on disk if it is large."""
     rows = len(like) if rows is None else rows
-    if like.is_cpu and like.dtype == torch.float32:
-        return torch.from_numpy(new_table(rows, width))
-    return torch.empty(rows, width, dtype=like.dtype, device=like.device)
+    if like.dtype == torch.float32:
+        return table_on(like.device, rows, width)
+    return like.new_empty(rows, width)

@@ -69,7 +69,7 @@ class Stack(nn.Module):
     def blocks(self, x: Features, adjacency: Edges) -> list[Tensor]:
         outputs: list[Tensor] = []
         x, bypassed = self.split(x)
-        needed = list[int](getattr(adjacency, "needed", ()))
+        needed: Sequence[int] = getattr(adjacency, "needed", ())
         for to_come, layer in zip(reversed(range(len(self.layers))), self, strict=True):
             edges: Any = adjacency
             if to_come < len(needed):

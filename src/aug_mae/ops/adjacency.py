@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae.ops.attention import attention_matrix, with_scores
+from aug_mae.ops.caching import cached
 from aug_mae.ops.sparse import Pattern, SparseMatrix
 
 
@@ -26,6 +26,8 @@ class Adjacency:
         needed: How many of the first rows are wanted of the last layer, how many of the one
             before, and so on. The other layers give all rows.
         graph_index: In a batch of several graphs, each node's.
+        is_real: For static shapes, the nodes that are not padding. No size then depends on a
+            value: an edge is removed by a weight of zero, and nodes are chosen by flags.
     """
 
     pattern: Pattern
@@ -36,6 +38,7 @@ class Adjacency:
     gate: Tensor | None = None
     needed: Sequence[int] = ()
     graph_index: Tensor | None = None
+    is_real: Tensor | None = None
 
     @classmethod
     def from_edges(
@@ -48,10 +51,16 @@ class Adjacency:
         num_targets: int | None = None,
         full_degree: Tensor | None = None,
         dtype: torch.dtype = torch.float32,
+        is_real: Tensor | None = None,
     ) -> "Adjacency":
         """Replaces any self-loops by one of weight 1 a node. Parallel edges stay."""
         num_targets = num_nodes if num_targets is None else num_targets
-        kept = (edge_index[0] != edge_index[1]).nonzero().squeeze(1)
+        is_kept = edge_index[0] != edge_index[1]
+        if is_real is None:
+            kept = is_kept.nonzero().squeeze(1)
+        else:
+            kept = torch.arange(len(is_kept), device=is_kept.device)
+            edge_weight = is_kept if edge_weight is None else is_kept * edge_weight
         loops = torch.arange(num_targets, device=edge_index.device)
         sources, targets = (torch.cat([ends.index_select(0, kept), loops]) for ends in edge_index)
         targets, order = targets.sort(stable=True)
@@ -63,13 +72,13 @@ class Adjacency:
         pattern = Pattern.from_sorted(targets, columns, num_targets, num_nodes)
         named = {"edge_index": edge_index, "edge_weight": edge_weight, "edge_attr": edge_attr}
         given = {name: value for name, value in named.items() if value is not None}
-        return cls(pattern, weights, given, origins, full_degree)
+        return cls(pattern, weights, given, origins, full_degree, is_real=is_real)
 
-    @cached_property
+    @cached
     def is_loop(self) -> Tensor:
         return self.origins < 0
 
-    @cached_property
+    @cached
     def pyg_edges(self) -> dict[str, Tensor]:
         """Those of the given edges that have not been dropped."""
         edge_index = self.given["edge_index"].long()
@@ -78,7 +87,7 @@ class Adjacency:
         values = {name: value[kept] for name, value in self.given.items() if name != "edge_index"}
         return values | {"edge_index": edge_index[:, kept]}
 
-    @cached_property
+    @cached
     def normalised(self) -> SparseMatrix:
         """GCN's operator: each edge divided by the root of its ends' degrees."""
         pattern = self.pattern
@@ -88,17 +97,17 @@ class Adjacency:
         scale = degree.rsqrt()
         return self._operator(scale[pattern.rows] * self.weights * scale[pattern.columns])
 
-    @cached_property
+    @cached
     def summing(self) -> SparseMatrix:
         """GIN's operator: the sum over incoming edges, plus the node itself once more."""
         return self._operator(self.weights + self.is_loop)
 
-    @cached_property
+    @cached
     def neighbours(self) -> SparseMatrix:
         """The sum over incoming edges, without the node itself."""
         return self._operator(self.weights * ~self.is_loop)
 
-    @cached_property
+    @cached
     def averaging(self) -> SparseMatrix:
         """The mean over incoming edges, without the node itself. It is zero if there are none."""
         weights = self.weights * ~self.is_loop
@@ -108,7 +117,7 @@ class Adjacency:
     def _operator(self, values: Tensor) -> SparseMatrix:
         return SparseMatrix(self.pattern, values if self.gate is None else values * self.gate)
 
-    @cached_property
+    @cached
     def attributes(self) -> Tensor | None:
         """Each entry's `edge_attr`. A self-loop's is zero."""
         if (given := self.given.get("edge_attr")) is None:
@@ -116,13 +125,13 @@ class Adjacency:
         rows = (given[:, None] if given.ndim == 1 else given.flatten(1)).to(self.weights.dtype)
         return F.pad(rows, (0, 0, 0, 1))[self.origins]
 
-    @cached_property
+    @cached
     def mean_attributes(self) -> Tensor:
         """For each target, over its incoming edges."""
         assert self.attributes is not None
         entries = torch.arange(len(self.weights), device=self.weights.device)
         own = Pattern(self.pattern.offsets, entries, len(entries))
-        return SparseMatrix(own, self.averaging.values) @ self.attributes
+        return SparseMatrix(own, self.averaging.values).times(self.attributes)
 
     def gated(self, gate: Tensor) -> "Adjacency":
         return replace(self, gate=gate)
@@ -138,7 +147,7 @@ class Adjacency:
     def attend(self, messages: Tensor, attention: Tensor, dropout_rate: float) -> Tensor:
         """GAT's aggregation."""
         messages, scores = with_scores(messages, attention)
-        return self.attention(scores, dropout_rate) @ messages
+        return self.attention(scores, dropout_rate).times(messages)
 
     def first(self, targets: int, sources: int) -> "Adjacency":
         """The edges into the first `targets` nodes, which all come from the first `sources`."""
@@ -175,11 +184,25 @@ class Adjacency:
 
     def keep_edges(self, keep: Tensor, share: float) -> "Adjacency":
         """The self-loops and the entries where `keep` holds, about a `share` of the edges."""
-        kept, old = (keep | self.is_loop).nonzero().squeeze(1), self.pattern
+        keep, old = keep | self.is_loop, self.pattern
+        degree = None if self.full_degree is None else self.full_degree * share
+        if self.is_real is not None:
+            return replace(self, weights=self.weights * keep, full_degree=degree)
+        kept = keep.nonzero().squeeze(1)
         return replace(
             self,
             pattern=Pattern.from_sorted(old.rows[kept], old.columns[kept], old.height, old.width),
             weights=self.weights[kept],
             origins=self.origins[kept],
-            full_degree=None if self.full_degree is None else self.full_degree * share,
+            full_degree=degree,
         )
+
+    def nodes_where(self, flags: Tensor) -> Tensor:
+        """As `ops.selection` reads them. `flags` may end before the last node."""
+        if self.is_real is None:
+            return flags.nonzero().squeeze(1)
+        return F.pad(flags, (0, len(self.is_real) - len(flags))) & self.is_real
+
+    def first_nodes(self, count: int) -> Tensor:
+        numbers = torch.arange(count, device=self.weights.device)
+        return numbers if self.is_real is None else self.nodes_where(numbers >= 0)

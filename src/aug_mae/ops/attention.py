@@ -39,7 +39,10 @@ def with_scores(messages: Tensor, attention: Tensor) -> tuple[Tensor, Tensor]:
     heads = attention.shape[1]
     own_head = torch.eye(heads, dtype=messages.dtype, device=messages.device)
     blocks = (own_head[:, :, None] * attention[:, None]).view(2 * heads, -1)
-    messages, scores = _Scores.apply(messages, blocks)
+    if torch.compiler.is_compiling():
+        scores = matmul(blocks, messages.T)
+    else:
+        messages, scores = _Scores.apply(messages, blocks)
     return messages, scores.view(2, heads, -1)
 
 

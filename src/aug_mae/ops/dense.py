@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aug_mae import compat
+from aug_mae.ops import selection
 
 
 def encourage_heap_reuse() -> None:
@@ -28,11 +29,16 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return left @ right
 
 
+def has_own_kernels(x: Tensor) -> bool:
+    """Ours read values into Python, which neither a GPU nor a compiler should wait for."""
+    return x.is_cpu and not torch.compiler.is_compiling()
+
+
 def dropout(x: Tensor, rate: float) -> Tensor:
     """Dropout from 16-bit draws on the CPU, where torch spends far more bits on each value."""
     if rate == 0:
         return x
-    if not x.is_cpu or torch.compiler.is_compiling():
+    if not has_own_kernels(x):
         return F.dropout(x, rate)
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(x.numel() // 4 + 1)
     draws = torch.from_numpy(bits.view(np.int16))[: x.numel()].view(x.shape)
@@ -63,7 +69,7 @@ class PReLU(nn.PReLU):
     """torch's one-slope PReLU, whose own backward pass is not vectorised on the CPU."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cpu and not torch.compiler.is_compiling():
+        if has_own_kernels(input):
             return _PReLU.apply(input, self.weight)
         with torch.autocast(input.device.type, enabled=False):  # CUDA's would narrow the rows.
             return super().forward(input)
@@ -88,10 +94,27 @@ class _PReLU(torch.autograd.Function):
 class BatchNorm(nn.BatchNorm1d):
     """Falls back on the running statistics for a single row, which has none of its own."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        if torch.compiler.is_compiling() or len(input) > 1:
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def forward(self, input: Tensor, counted: Tensor | None = None) -> Tensor:
+        """`counted` flags the rows that make the statistics, if not all do."""
+        if counted is not None and self.training:
+            mean, variance = self._statistics(input, counted)
+        elif torch.compiler.is_compiling() or len(input) > 1:
             return super().forward(input)
-        assert self.running_mean is not None
-        assert self.running_var is not None
-        scale = self.weight * (self.running_var + self.eps).rsqrt()
-        return (input - self.running_mean) * scale + self.bias
+        else:
+            mean, variance = self.running_mean, self.running_var
+        return (input - mean) * (self.weight * (variance + self.eps).rsqrt()) + self.bias
+
+    def _statistics(self, x: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
+        count, mean = counted.sum().to(x.dtype), selection.mean(x, counted)
+        variance, has_own = selection.mean((x - mean).square(), counted), count > 1
+        used = mean.where(has_own, self.running_mean), variance.where(has_own, self.running_var)
+        with torch.no_grad():
+            rate = has_own.to(x.dtype) * (self.momentum or 0)
+            self.running_mean.lerp_(mean, rate)
+            self.running_var.lerp_(variance * count / (count - 1).clamp(min=1), rate)
+            self.num_batches_tracked.add_(has_own)
+        return used

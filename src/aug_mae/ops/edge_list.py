@@ -21,6 +21,7 @@ class EdgeList:
     num_nodes: int
     attributes: Tensor | None = None
     gate: Tensor | None = None
+    is_real: None = None
 
     @classmethod
     def from_edges(
@@ -42,9 +43,11 @@ class EdgeList:
             edge_attr,
         )
 
-    def __matmul__(self, rows: Tensor) -> Tensor:
+    def times(self, rows: Tensor) -> Tensor:
         weights = self.weights if self.gate is None else self.weights * self.gate
         return self.sum_into_targets(weights[:, None] * rows[self.sources])
+
+    __matmul__ = times
 
     def gated(self, gate: Tensor) -> "EdgeList":
         return replace(self, gate=gate)

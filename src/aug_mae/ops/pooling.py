@@ -44,6 +44,15 @@ def pool(z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling) -> Tenso
     return pooled / (sizes.sqrt() if how == "sqrt" else sizes)
 
 
+def pool_some(
+    z: Tensor, graph_index: Tensor, num_graphs: int, how: Pooling, is_pooled: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`pool` over the flagged rows alone, and whether each graph has any."""
+    graph_index = graph_index.where(is_pooled, num_graphs)  # One more graph takes the others.
+    has_rows = is_pooled.new_zeros(num_graphs + 1).index_fill_(0, graph_index, True)
+    return pool(z, graph_index, num_graphs + 1, how)[:-1], has_rows[:-1]
+
+
 def with_length(z: Tensor, length: float | None, in_place: bool = False) -> Tensor:
     if length is None:
         return z

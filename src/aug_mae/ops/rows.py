@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from aug_mae import compat
+from aug_mae.ops import selection
 from aug_mae.ops.dense import dropout, matmul
 from aug_mae.ops.sparse import SparseMatrix
 
@@ -54,20 +55,22 @@ def drop_values(x: Features, rate: float) -> Features:
 
 def project(x: Features, weight: Tensor) -> Tensor:
     if isinstance(x, Mixture):
-        return x.weights @ torch.cat([project(x.rows, weight), matmul(x.token, weight)])
-    return x @ weight if isinstance(x, SparseMatrix) else matmul(x, weight)
+        return x.weights.times(torch.cat([project(x.rows, weight), matmul(x.token, weight)]))
+    return x.times(weight) if isinstance(x, SparseMatrix) else matmul(x, weight)
 
 
 def to_dense(x: Features) -> Tensor:
     if isinstance(x, Mixture):
-        return x.weights @ torch.cat([to_dense(x.rows), x.token])
+        return x.weights.times(torch.cat([to_dense(x.rows), x.token]))
     return x.to_dense() if isinstance(x, SparseMatrix) else x
 
 
-def mean_row(x: Rows) -> Tensor:
+def mean_row(x: Rows, counted: Tensor | None = None) -> Tensor:
+    """Of the rows that are flagged, or of all."""
     if isinstance(x, Tensor):
-        return x.mean(0)
-    return x.values.new_zeros(x.pattern.width).scatter_add_(0, x.pattern.columns, x.values) / len(x)
+        return selection.mean(x, counted)
+    x, count = (x, len(x)) if counted is None else (selection.take(x, counted), counted.sum())
+    return x.values.new_zeros(x.pattern.width).scatter_add_(0, x.pattern.columns, x.values) / count
 
 
 class Linear(nn.Module):

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -10,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from aug_mae import compat
+from aug_mae.ops.caching import cached
 
 LARGE_SIDE = 2**14  # Below it, cuSPARSE's longer start costs more than it saves.
 
@@ -36,11 +36,11 @@ class Pattern:
     def height(self) -> int:
         return len(self.offsets) - 1
 
-    @cached_property
+    @cached
     def rows(self) -> Tensor:
         return torch.repeat_interleave(self.offsets.diff(), output_size=len(self.columns))
 
-    @cached_property
+    @cached
     def transpose(self) -> tuple["Pattern", Tensor]:
         """The transposed pattern, and which of our entries each of its entries is."""
         rows, order = self.columns.sort(stable=True)
@@ -49,9 +49,10 @@ class Pattern:
 
     def select(self, rows: Tensor, size: int | None = None) -> tuple["Pattern", Tensor]:
         """The given rows and their entries. Knowing their `size` saves a device synchronisation."""
-        lengths = self.offsets.diff()[rows]
+        starts = self.offsets.index_select(0, rows)
+        lengths = self.offsets.index_select(0, rows + 1) - starts
         offsets = F.pad(lengths.cumsum(0), (1, 0))
-        entries = (self.offsets[rows] - offsets[:-1]).repeat_interleave(lengths, output_size=size)
+        entries = (starts - offsets[:-1]).repeat_interleave(lengths, output_size=size)
         entries += torch.arange(len(entries), device=rows.device)
         return Pattern(offsets, self.columns.index_select(0, entries), self.width), entries
 
@@ -61,13 +62,15 @@ class Pattern:
         Row and column `i * heads + h` stand for node i in head h. Also returns the entry that
         each new entry copies.
         """
-        if heads not in self._folds:
-            rows = torch.arange(self.height * heads, device=self.offsets.device)
-            folded, entries = self.select(rows // heads, len(self.columns) * heads)
-            folded.columns = folded.columns * heads + folded.rows % heads
-            folded.width *= heads
+        if heads in self._folds:
+            return self._folds[heads]
+        rows = torch.arange(self.height * heads, device=self.offsets.device)
+        folded, entries = self.select(rows // heads, len(self.columns) * heads)
+        folded.columns = folded.columns * heads + folded.rows % heads
+        folded.width *= heads
+        if not torch.compiler.is_compiling():
             self._folds[heads] = folded, entries
-        return self._folds[heads]
+        return folded, entries
 
     def row_sums(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.height).scatter_add_(0, self.rows, values)
@@ -92,11 +95,10 @@ class SparseMatrix:
         return cls(pattern, values)
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
-        """Shares the arrays of a CSR matrix."""
-        offsets, columns, values = map(
-            torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data)
-        )
+    def from_scipy(cls, matrix: Any, device: torch.device | str = "cpu") -> "SparseMatrix":
+        """On the CPU, it shares the arrays of a CSR matrix."""
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        offsets, columns, values = (torch.from_numpy(own).to(device) for own in arrays)
         return cls(Pattern(offsets, columns, matrix.shape[1]), values)
 
     def __len__(self) -> int:
@@ -106,9 +108,16 @@ class SparseMatrix:
         pattern, entries = self.pattern.select(rows)
         return SparseMatrix(pattern, self.values.gather(0, entries))
 
-    def __matmul__(self, dense: Tensor) -> Tensor:
+    def times(self, dense: Tensor) -> Tensor:
         """A folded matrix reads each row of `dense` as several shorter ones, a head each."""
+        if torch.compiler.is_compiling():  # A gather and a scatter, which the compiler fuses.
+            pattern, rows = self.pattern, dense.reshape(self.pattern.width, -1)
+            terms = self.values[:, None] * rows[pattern.columns]
+            sums = rows.new_zeros(pattern.height, rows.shape[1]).index_add(0, pattern.rows, terms)
+            return sums.view(-1, dense.shape[1])
         return _Product.apply(self.pattern, self.values, dense.contiguous())
+
+    __matmul__ = times  # Not for a training step: torch.compile takes `@` for a tensor's own.
 
     def to_dense(self) -> Tensor:
         pattern = self.pattern

@@ -11,7 +11,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from aug_mae.errors import InputError, command_line, first_line
-from aug_mae.methods.learner import STEP_PREFIX
+from aug_mae.methods.training_log import STEP_PREFIX
 from aug_mae.storage.atomic import write_text
 from aug_mae.storage.run_folder import RunFolder
 

@@ -1,13 +1,11 @@
 """One process on each machine reads and encodes a user's files, and the others map its result."""
 
-import os
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-import psutil
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
@@ -16,7 +14,7 @@ from aug_mae.data.file_module import FileDataModule
 from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph
 from aug_mae.memory import require_scratch_space
-from aug_mae.run import launchers
+from aug_mae.run import launchers, peers
 from aug_mae.storage.atomic import atomic_write
 from aug_mae.storage.locks import holding, lock_at
 
@@ -24,7 +22,7 @@ _START_SECONDS = 30  # How much later than the others the first process may come
 
 
 class Handover(Callback):
-    """The file is named after the process that started the ranks, so no other run finds it.
+    """The file is named after the launch, so no other run finds it.
 
     It is deleted once the ranks have met. A rank that finds none reads the files itself.
     """
@@ -32,15 +30,12 @@ class Handover(Callback):
     def __init__(self) -> None:
         self.is_first = launchers.local_rank() == 0
         self.is_launched = launchers.local_processes() > 1
-        starter = psutil.Process(
-            os.getpid() if self.is_first and not self.is_launched else os.getppid()
-        )
-        name = f"aug-mae-{starter.pid}-{starter.create_time():.0f}"
-        self.path = Path(tempfile.gettempdir(), f"{name}.pt")
+        self.path = Path(tempfile.gettempdir(), f"aug-mae-{launchers.launch_name()}.pt")
         self.lock = lock_at(self.path.with_suffix(".lock"))
         self.begun = self.path.with_suffix(".begun")
 
     def __enter__(self) -> Self:
+        peers.PEERS.before_exit = self.withdraw
         return self
 
     def __exit__(self, *_: Any) -> None:

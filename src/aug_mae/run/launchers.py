@@ -1,9 +1,11 @@
 """What torchrun and SLURM have already decided about a run's processes."""
 
+import hashlib
 import os
 import secrets
 import subprocess
 import zlib
+from pathlib import Path
 from typing import Any
 
 from lightning.pytorch.plugins.environments import (
@@ -13,6 +15,8 @@ from lightning.pytorch.plugins.environments import (
 )
 
 from aug_mae.errors import InputError
+
+_LAUNCH = "AUG_MAE_LAUNCH"
 
 
 def slurm_job() -> str | None:
@@ -40,6 +44,38 @@ def local_processes(num_nodes: int = 1) -> int:
         return int(variables["LOCAL_WORLD_SIZE"])
     machines = variables.get("SLURM_STEP_NUM_NODES") or variables.get("SLURM_NNODES") or num_nodes
     return max(1, _slurm_tasks() // int(machines))
+
+
+def launch_name() -> str:
+    """One that this machine's ranks share, however they were started, and no other run has."""
+    variables = os.environ
+    if TorchElasticEnvironment.detect():  # Each launch has a folder, with one inside for each rank.
+        folder = Path(variables.get("TORCHELASTIC_ERROR_FILE", "")).parent.parent
+        names = [str(folder), variables["TORCHELASTIC_RUN_ID"], variables["MASTER_PORT"]]
+    elif _slurm_tasks() > 1:
+        parts = ("CLUSTER_NAME", "JOB_ID", "STEP_ID", "RESTART_COUNT", "NODEID")
+        names = [variables.get(f"SLURM_{part}", "") for part in parts]
+    else:  # The first rank starts the others, which inherit this.
+        if not local_rank():
+            variables[_LAUNCH] = secrets.token_hex(8)
+        names = [variables.get(_LAUNCH, "")]
+    return hashlib.sha256(" ".join(names).encode()).hexdigest()[:16]
+
+
+def meeting_point() -> tuple[str, int, bool] | None:
+    """The host and the port where a run's ranks meet, and whether this process serves them."""
+    variables = os.environ
+    if TorchElasticEnvironment.detect():
+        is_served = variables.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
+        is_host = variables["RANK"] == "0" and not is_served
+    elif _slurm_tasks() > 1:
+        slurm = process_settings(1, 1)["plugins"][0]
+        return slurm.main_address, slurm.main_port, not slurm.global_rank()
+    elif {"NODE_RANK", "MASTER_PORT"} <= set(variables):
+        is_host = variables["NODE_RANK"] == "0" and not local_rank()
+    else:
+        return None
+    return variables.get("MASTER_ADDR", "127.0.0.1"), int(variables["MASTER_PORT"]), is_host
 
 
 def random_seed() -> int:

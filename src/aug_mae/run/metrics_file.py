@@ -9,7 +9,7 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from aug_mae.methods.learner import STEP_PREFIX
+from aug_mae.methods.training_log import STEP_PREFIX
 from aug_mae.storage.atomic import WriteError, write_text
 from aug_mae.storage.run_folder import read_metrics
 
@@ -72,7 +72,7 @@ class MetricsFile(Logger):
         epoch = int(row["epoch"])
         new_columns = [name for name in row if name not in self._columns]
         self._columns += new_columns
-        is_new = epoch not in self._rows
+        is_new = epoch > max(self._rows, default=-1)
         self._rows.setdefault(epoch, {}).update(row, epoch=epoch, step=int(row["step"]))
         return is_new and not new_columns
 
@@ -80,5 +80,5 @@ class MetricsFile(Logger):
         text = io.StringIO()
         writer = csv.DictWriter(text, self._columns)
         writer.writeheader()
-        writer.writerows(self._rows.values())
+        writer.writerows(row for _, row in sorted(self._rows.items()))
         write_text(self.path, text.getvalue())

@@ -1,5 +1,6 @@
 """Choosing a run's folder, and filling it."""
 
+import secrets
 import time
 import zlib
 from contextlib import ExitStack
@@ -12,11 +13,12 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from aug_mae import compat
 from aug_mae.data.base_module import BaseDataModule
+from aug_mae.errors import InputError
 from aug_mae.inference.embedding import on_rank_zero
 from aug_mae.inference.snapshot import take_snapshot
 from aug_mae.methods import Method
 from aug_mae.recipes import data_name, flatten
-from aug_mae.run import launchers, resume
+from aug_mae.run import launchers, peers, resume
 from aug_mae.run.config import input_files, plain
 from aug_mae.run.metrics_file import MetricsFile
 from aug_mae.storage.checkpoint import KEY, read_checkpoint
@@ -64,13 +66,38 @@ class RunRecorder(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage != "fit":
             return
+        if trainer.world_size > 1:
+            peers.PEERS.join()
+            self._require_same_start(trainer)
         path = on_rank_zero(trainer, self._open_folder)
         if not trainer.is_global_zero:
             self.folder = RunFolder(path)
+        if trainer.num_nodes > 1 and not self._sees_folder(trainer) and not trainer.local_rank:
+            self.folder.claim(self.resumed, self.inputs)
+            self.folder.write_config(self.config)
+            self.parts.checkpoint.keeps_copy = True
         self.metrics.path, self.parts.checkpoint.path = self.folder.metrics, self.folder.checkpoint
         self.metrics.epoch = lambda: trainer.current_epoch
         pl_module.run_settings = flatten(self.config)  # type: ignore[assignment]
         self.parts.wandb.start(trainer, self.folder, self.source)
+
+    def _require_same_start(self, trainer: Trainer) -> None:
+        """Each rank has looked for the checkpoint by itself."""
+        step = None if self.saved is None else self.saved["global_step"]
+        if not trainer.strategy.reduce_boolean_decision(trainer.strategy.broadcast(step) == step):
+            raise InputError(
+                "The machines do not all have the same checkpoint. Copy the first one's run folder "
+                "to the others, or put `run_dir` on a disk that they share."
+            )
+
+    def _sees_folder(self, trainer: Trainer) -> bool:
+        """Whether this rank's folder is rank zero's."""
+        mark = self.folder.path / trainer.strategy.broadcast(f".{secrets.token_hex(8)}")
+        on_rank_zero(trainer, mark.touch)
+        is_shared = mark.exists()
+        trainer.strategy.barrier()
+        rank_zero_only(mark.unlink)()
+        return is_shared
 
     def _open_folder(self) -> Path:
         if not self.is_named:

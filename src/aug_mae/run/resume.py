@@ -11,6 +11,7 @@ from jsonargparse import Namespace
 from aug_mae import methods
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
+from aug_mae.methods import static_step
 from aug_mae.methods.restoring import is_ours
 from aug_mae.recipes import flatten
 from aug_mae.run.config import PATH_OPTIONS, input_files
@@ -159,6 +160,7 @@ def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_traini
     if is_training:
         fixed += ("data.", "alpha.", "optimizer", "lr_scheduler")
     movable = {f"data.{name}" for name in (*PATH_OPTIONS, "num_workers")}
+    movable |= {f"model.{name}" for name in static_step.OPTIONS}
     conflicts = [
         f"{name} is {now[name]} here and {value} there"
         for name, value in before.items()

@@ -20,6 +20,7 @@ from lightning.pytorch.cli import instantiate_class
 from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
+from aug_mae import devices
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.callbacks.progress import RunProgress
 from aug_mae.data.base_module import BaseDataModule
@@ -154,15 +155,17 @@ def assemble(
         data.take_encoding(read_checkpoint(Path(warm_start).expanduser())[KEY]["data"])
     if "out" in config:
         data.read_no_labels()
-    if handover is not None:
-        handover.read(data)
+    with devices.building_inputs_on(_device_of(config.trainer)):
+        if handover is not None:
+            handover.read(data)
+        measured = data.model_options
 
     options = config.model.clone()
     options.init_args = options.get("init_args", Namespace())
     stored = None if saved is None else saved["hyper_parameters"]
     if warm_start:
         stored = read_checkpoint(Path(warm_start).expanduser())["hyper_parameters"]
-    for name, value in data.model_options.items():
+    for name, value in measured.items():
         if name == "in_features":
             options.init_args[name] = value
         elif options.get(f"init_args.{name}", 0) is None:
@@ -179,6 +182,17 @@ def assemble(
     data.require_room_for(model.out_features)
     set_optimizer(model, config)
     return Run(model.warm_start(warm_start) if warm_start else model, data, parts)
+
+
+def _device_of(trainer: Namespace) -> torch.device:
+    """This process's, before there is a Trainer. A GPU's sums would not repeat to the bit."""
+    is_wanted = trainer.accelerator in ("auto", "gpu", "cuda") and not trainer.deterministic
+    if not (is_wanted and torch.cuda.is_available()):
+        return devices.CPU
+    named = trainer.devices if isinstance(trainer.devices, list) else []
+    cards = [card for card in named if card in range(torch.cuda.device_count())]
+    cards = cards or list(range(torch.cuda.device_count()))
+    return torch.device("cuda", cards[launchers.local_rank() % len(cards)])
 
 
 def set_optimizer(model: Learner, config: Namespace) -> None:

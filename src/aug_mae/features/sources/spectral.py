@@ -6,6 +6,7 @@ import torch
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
+from aug_mae import devices
 from aug_mae.arrays import row_blocks
 from aug_mae.memory import new_table
 from aug_mae.ops.sparse import SparseMatrix
@@ -49,9 +50,8 @@ def leading_eigenvectors(matrix: sp.csr_array, count: int) -> tuple[np.ndarray, 
         vectors = np.pad(vectors[:, ::-1], ((0, size - len(vectors)), (0, 0))).astype(np.float32)
         values = values[::-1]
     else:
-        values, vectors = _filtered_subspace(
-            SparseMatrix.from_scipy(matrix), count + _SPARE_VECTORS
-        )
+        device = devices.for_inputs(size, width := count + _SPARE_VECTORS, matrix.nnz)
+        values, vectors = _filtered_subspace(SparseMatrix.from_scipy(matrix, device), width)
     _settle_tie(values, vectors, count)
     vectors = vectors[:, :count]
     vectors *= np.where(np.einsum("ij,ij,ij->j", vectors, vectors, vectors) < 0, -1, 1).astype("f4")
@@ -77,14 +77,15 @@ def _settle_tie(values: np.ndarray, vectors: np.ndarray, count: int) -> None:
 
 def _filtered_subspace(matrix: SparseMatrix, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Chebyshev-filtered subspace iteration, on two tables and a few columns at a time."""
-    vectors, images = (torch.from_numpy(new_table(len(matrix), width)) for _ in range(2))
+    vectors, device = torch.from_numpy(new_table(len(matrix), width)), matrix.values.device
     np.random.default_rng(0).standard_normal(dtype=np.float32, out=vectors.numpy())
+    vectors, images = vectors.to(device), devices.table_on(device, *vectors.shape)
     low, high, blocks = -1.0, 0.0, list(row_blocks(*vectors.shape))
     for _ in with_progress(range(_ROUNDS), "Eigenvectors"):
         for own, image in zip(vectors.split(_COLUMNS, 1), images.split(_COLUMNS, 1), strict=True):
             filtered = _damp(matrix, own.contiguous(), low, high)
             own[:], image[:] = filtered, matrix @ filtered
-        gram, action = torch.zeros(2, width, width, dtype=torch.float64)
+        gram, action = torch.zeros(2, width, width, dtype=torch.float64, device=device)
         for rows in blocks:
             own = vectors[rows].double()
             gram, action = gram + own.T @ own, action + own.T @ images[rows].double()
@@ -94,7 +95,7 @@ def _filtered_subspace(matrix: SparseMatrix, width: int) -> tuple[np.ndarray, np
         for rows in blocks:
             vectors[rows] = vectors[rows].double() @ (basis @ rotation).flip(1)
         low, high = -1.05 * float(values[-1]), max(float(values[0]), 0.0)
-    return values.flip(0).numpy(), vectors.numpy()
+    return values.flip(0).cpu().numpy(), devices.on_host(vectors).numpy()
 
 
 def _damp(matrix: SparseMatrix, vectors: Tensor, low: float, high: float) -> Tensor:

@@ -8,13 +8,12 @@ length give every region its share. Whitening keeps the columns from converging 
 import numpy as np
 import scipy.sparse as sp
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from aug_mae import devices
 from aug_mae.arrays import row_blocks, sample_rows
 from aug_mae.features.sources.spectral import symmetric
 from aug_mae.features.sources.wl_labels import hash_pairs
-from aug_mae.memory import new_table
 from aug_mae.ops.sparse import SparseMatrix
 from aug_mae.progress import with_progress
 
@@ -27,15 +26,16 @@ _BLOCK_VALUES = 2**26
 def embedding(adjacency: sp.csr_array, keys: np.ndarray, count: int, steps: int) -> np.ndarray:
     """A node's code comes from its key, so it starts in the same place once the graph has grown."""
     edges = symmetric(adjacency).astype(np.float32)
-    has_edges = np.diff(edges.indptr) > 0
+    has_edges, device = np.diff(edges.indptr) > 0, devices.for_inputs(len(keys), count, edges.nnz)
     # Without self-loops, the two sides of a bipartite graph would swap their codes at each step.
-    matrix = SparseMatrix.from_scipy(edges + sp.eye_array(len(keys), dtype=np.float32))
-    z, blocks = torch.from_numpy(new_table(len(keys), count)), list(row_blocks(len(keys), count))
+    matrix = SparseMatrix.from_scipy(edges + sp.eye_array(len(keys), dtype=np.float32), device)
+    z, blocks = devices.table_on(device, len(keys), count), list(row_blocks(len(keys), count))
     for rows in blocks:
-        z[rows] = torch.from_numpy(_codes(keys[rows], count) * has_edges[rows, None])
-    sample = np.flatnonzero(has_edges)[sample_rows(int(has_edges.sum()), _WHITENED_ROWS)]
+        z[rows] = torch.from_numpy(_codes(keys[rows], count) * has_edges[rows, None]).to(device)
+    linked = np.flatnonzero(has_edges)[sample_rows(int(has_edges.sum()), _WHITENED_ROWS)]
+    sample, is_kept = (torch.from_numpy(own).to(device) for own in (linked, has_edges[:, None]))
     for step in with_progress(range(1, steps + 1), "Walk"):
-        if z.numel() <= _BLOCK_VALUES:
+        if z.numel() <= _BLOCK_VALUES or not z.is_cpu:
             z = matrix @ z
         else:  # In place, since a large table lies on disk.
             for columns in z.split(max(16, _BLOCK_VALUES // len(z)), 1):
@@ -44,9 +44,9 @@ def embedding(adjacency: sp.csr_array, keys: np.ndarray, count: int, steps: int)
         if step % _STEPS_PER_WHITENING == 0 and len(sample):
             center, whitening = _whitening(z[sample])
             for rows in blocks:
-                z[rows] = (z[rows] - center) @ whitening * torch.from_numpy(has_edges[rows, None])
+                z[rows] = (z[rows] - center) @ whitening * is_kept[rows]
     _normalise(z, blocks)
-    return z.numpy()
+    return devices.on_host(z).numpy()
 
 
 def _codes(keys: np.ndarray, count: int) -> np.ndarray:
@@ -56,7 +56,7 @@ def _codes(keys: np.ndarray, count: int) -> np.ndarray:
 
 def _normalise(z: Tensor, blocks: list[slice]) -> None:
     for rows in blocks:
-        F.normalize(z[rows], out=z[rows])
+        z[rows].div_(z[rows].norm(dim=1, keepdim=True).clamp_(min=1e-12))
 
 
 def _whitening(rows: Tensor) -> tuple[Tensor, Tensor]:

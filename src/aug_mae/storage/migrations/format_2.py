@@ -27,6 +27,9 @@ _AUTOENCODER_OPTIONS = {
     "narrowing": "learned",
     "ratio_of": "probability",
     "joint_update": False,
+    "static_shapes": None,
+    "compile_step": False,
+    "replay": False,
 }
 _DATA_OPTIONS: dict[str, Stored] = {
     "FileDataModule": {
@@ -140,6 +143,8 @@ def keep_subclass_s_heads(checkpoint: Stored) -> None:
 
 def write_out_run_state(checkpoint: Stored) -> None:
     write_out(checkpoint[KEY], {"level": None})
+    steps = checkpoint[KEY].pop("epoch_steps")
+    checkpoint[KEY]["epoch_counts"] = dict.fromkeys(checkpoint[KEY]["epoch_sums"], steps)
     if "head" in checkpoint[KEY]:
         write_out(checkpoint[KEY], {"class_names": None, "labelled_kinds": None})
     if (geometry := checkpoint.get("callbacks", {}).get("GeometryMonitor")) is not None:
