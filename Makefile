@@ -7,7 +7,7 @@ PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
 OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
 
-.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio reproduce results
+.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio reproduce results notebooks
 
 install: .venv/installed
 
@@ -39,32 +39,32 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/fast_recipes.py
+	$(BIN)/python -m benchmarks.speed.recipes
+	$(BIN)/python -m benchmarks.speed.fast_recipes
 
 bench-scale: install
-	$(BIN)/python benchmarks/batching.py
-	$(BIN)/python benchmarks/large_graph.py
-	$(BIN)/python benchmarks/searching.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/reading.py
-	$(BIN)/python benchmarks/streaming.py
+	$(BIN)/python -m benchmarks.speed.batching
+	$(BIN)/python -m benchmarks.speed.large_graph
+	$(BIN)/python -m benchmarks.speed.searching
+	$(BIN)/python -m benchmarks.speed.scale
+	$(BIN)/python -m benchmarks.speed.reading
+	$(BIN)/python -m benchmarks.speed.streaming
 
 # Parity with the CPU, then speed and memory beside stock PyG.
 gpu-check: install
 	$(BIN)/python -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
 	$(BIN)/pytest tests/methods/test_gpu.py
-	$(BIN)/python benchmarks/speed.py cora citeseer pubmed imdb-binary --rounds 1
-	$(BIN)/python benchmarks/batching.py
+	$(BIN)/python -m benchmarks.speed.recipes cora citeseer pubmed imdb-binary --rounds 1
+	$(BIN)/python -m benchmarks.speed.batching
 
-# The defaults against the best cheap reference, then their ablation. It does only what is missing.
+# The defaults on real graphs, beside cheap references and their ablation. It does only what is missing.
+PORTFOLIO := $(BIN)/python -m benchmarks.quality.portfolio --test
 portfolio: install
-	$(BIN)/python benchmarks/portfolio.py
-	$(BIN)/python benchmarks/portfolio.py IMDB-MULTI COLLAB REDDIT-BINARY
-	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms generator "recent error" regulariser
-	$(BIN)/python benchmarks/portfolio.py --seeds 1 --arms dim-64 dim-16 learned-64 learned-16
-	$(BIN)/python benchmarks/portfolio.py --arms clusters -- pubmed photo facebook
-	$(BIN)/python benchmarks/results.py
+	$(PORTFOLIO) nodes --arms references default untrained neither regulariser
+	$(PORTFOLIO) collections --arms references default untrained both
+	$(PORTFOLIO) cora_ml photo --arms clusters
+	$(PORTFOLIO) dblp_coauthors_317k --arms eigenvectors
+	$(BIN)/python -m benchmarks.results
 
 # The paper's table with its numbers of seeds. It can be stopped and run again.
 reproduce: install
@@ -73,4 +73,8 @@ reproduce: install
 
 # Rewrite the tables in the docs from benchmarks/records.
 results: install
-	$(BIN)/python benchmarks/results.py
+	$(BIN)/python -m benchmarks.results
+
+# Run the notebooks again, and keep their outputs.
+notebooks: install
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb

@@ -3,20 +3,14 @@
 A table stands between `<!-- table:NAME -->` and `<!-- end -->`.
 """
 
-import json
 import math
 import re
-import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-import as_released
-import portfolio_tables
-from ablation import ARMS, SETTINGS
 from aug_mae import recipes
 from aug_mae.benchmark.published import (
     GRAPH_SETS,
@@ -27,8 +21,16 @@ from aug_mae.benchmark.published import (
     reference_score,
 )
 from aug_mae.benchmark.records import read_records
-from aug_mae.benchmark.tabulation import markdown, mean_percent, results_table, scores_of
-from search import LOG
+from aug_mae.benchmark.tabulation import (
+    markdown,
+    mean_percent,
+    paired_difference,
+    results_table,
+    scores_of,
+)
+from benchmarks.paper import as_released
+from benchmarks.paper.ablation import ARMS, SETTINGS
+from benchmarks.quality import tables as portfolio_tables
 
 HERE = Path(__file__).parent
 Records = dict[str, list[dict[str, Any]]]
@@ -39,6 +41,7 @@ SETS = [
 ]
 TUNED = SETS[2:6]  # Those whose tuned recipes give the regulariser a weight that counts.
 MIN_MARGIN = 0.5
+SCORE = "test/accuracy"
 
 
 def load_records(folder: Path) -> Records:
@@ -121,7 +124,7 @@ def departures_effect(records: Records) -> str:
             runs = records[arm]
             score = mean_percent(runs, "test/accuracy", spread=True)
             gap = f"{gap_to_published(runs, name):+.2f}"
-            rows.append([arm, score, gap, paired_difference(runs, ours), str(len(runs))])
+            rows.append([arm, score, gap, paired_difference(runs, ours, SCORE), str(len(runs))])
     return markdown(["", "test", "against the published score", "against ours", "seeds"], rows)
 
 
@@ -140,36 +143,11 @@ def regulariser_effect(records: Records) -> str:
     return markdown(header, rows)
 
 
-def paired_difference(
-    runs: list[dict[str, Any]],
-    reference: list[dict[str, Any]],
-    key: str = "test/accuracy",
-    scale: int = 100,
-    digits: int = 1,
-) -> str:
-    """Over the seeds that both have, with a 95% t-interval."""
-    first, second = ({r["seed"]: r["scores"][key] for r in side} for side in (runs, reference))
-    gaps = [scale * (first[seed] - second[seed]) for seed in first if seed in second]
-    if runs is reference or len(gaps) < 2:
-        return "-"
-    gap, margin = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
-    verdict = "noise" if abs(gap) <= margin else "**beyond noise**"
-    return f"{gap:+.{digits}f} ± {margin:.{digits}f}, {verdict}"
-
-
 def comparison(records: Records, name: str) -> list[str]:
     """Each arm of the ablation against the first, then AUG-MAE against GraphMAE as published."""
     first, *others = (records[f"{name} (ablation: {arm})"] for arm in ARMS)
-    published = paired_difference(records[name], records[f"baselines/graphmae/{name}"])
-    return [name, *(paired_difference(runs, first) for runs in others), published]
-
-
-def searches() -> str:
-    by_log = defaultdict(set)
-    for trial in map(json.loads, LOG.read_text().splitlines()):
-        by_log[trial["log"]].add(frozenset(trial["settings"].replace("=None", "=null").split()))
-    counts = ", ".join(f"{name} {len(tried)}" for name, tried in sorted(by_log.items()))
-    return textwrap.fill(f"Settings tried: {counts}.", 100, break_on_hyphens=False)
+    published = paired_difference(records[name], records[f"baselines/graphmae/{name}"], SCORE)
+    return [name, *(paired_difference(runs, first, SCORE) for runs in others), published]
 
 
 def tables() -> dict[str, str]:
@@ -182,12 +160,11 @@ def tables() -> dict[str, str]:
         "reproduction": reproduction(records),
         "as-released": departures_effect(records),
         "fast": table_of(records, [f"fast/{name}" for name in SETS]),
-        "tuned": table_of(records, [f"tuned/{name}" for name in SETS]),
+        "tuned": table_of(records, [f"tuned/{name}" for name in SETS[2:8]]),
         "regulariser": regulariser_effect(records),
         "poster-nodes": poster_table(records, NODE_SETS),
         "poster-graphs": poster_table(records, GRAPH_SETS),
         "ablation": markdown(arms, [comparison(records, name) for name in SETTINGS]),
-        "searches": searches(),
     }
 
 

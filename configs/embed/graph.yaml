@@ -16,13 +16,13 @@ model:
     distance: squared
     sce_exponent: 1.0
     visible_weight: 1.0
-    # Neither of the paper's two mechanisms buys anything here. These settings serve if you add them.
+    # Neither of the paper's two mechanisms buys anything on collections. These serve if you add them.
     adversarial: false
+    joint_update: true
     generator: gcn
     generator_dim: 32
     generator_layers: 1
-    generator_lr: 0.001
-    ratio_weight: 0.05
+    generator_lr: 0.01
     uniformity_weight: 0.0
     uniformity_head_dim: null
 data:
@@ -32,8 +32,5 @@ data:
     batch_size: 32
 trainer:
   max_epochs: 10
-alpha:
-  start: 0.0
-  end: 0.5
 probe:
   protocol: fair

@@ -7,7 +7,7 @@ model:
     hidden_dim: 256
     num_heads: 2
     smoothing_steps: 4
-    lr: 0.005
+    lr: 0.01
     # No weight decay: on a large graph with noisy features, it erases the hops' faint signal.
     mask_rate: 0.5
     activation: elu
@@ -18,14 +18,13 @@ model:
     visible_weight: 1.0
     rebuild_apart: true
     narrowing: principal
-    # Neither of the paper's two mechanisms buys anything here. These settings serve if you add them.
-    adversarial: false
+    adversarial: true
+    joint_update: true
     generator: gcn
     generator_dim: 32
     generator_layers: 1
-    generator_lr: 0.001
-    ratio_weight: 0.05
-    uniformity_weight: 0.0
+    generator_lr: 0.01
+    uniformity_weight: 0.1
     uniformity_head_dim: null
 data:
   class_path: aug_mae.FileDataModule
@@ -34,9 +33,6 @@ data:
     mode: auto
     batches_per_epoch: auto
 trainer:
-  max_epochs: 100
-alpha:
-  start: 0.0
-  end: 0.5
+  max_epochs: 50
 probe:
   protocol: fair

@@ -71,7 +71,6 @@ def test_the_estimator_shows_its_blocks_and_a_checkpoint_keeps_them():
         "features",
         "degrees",
         "neighbour_means",
-        "activity",
     ]
     embedder.save("model.ckpt")
     assert GraphEmbedder.load("model.ckpt").blocks_.equals(embedder.blocks_)

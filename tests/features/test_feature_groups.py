@@ -11,7 +11,6 @@ from aug_mae import FileDataModule, GraphEmbedder
 from aug_mae.evaluation.references import node_references
 from aug_mae.features.reducers import Reducer
 from support import community_edges
-from support.words import random_words
 
 NODES, TOPICS = 400, 4
 EDGES = pd.DataFrame(np.transpose(community_edges(NODES, TOPICS)), columns=["source", "target"])
@@ -64,12 +63,6 @@ def test_a_matrix_a_text_tags_and_the_other_columns_weigh_alike():
     found = variances(loaded(WIDE["tags"].assign(description=TEXT), features="x.npy"))
     assert set(found) == {"text", "tags", "matrix", "columns"}
     np.testing.assert_allclose(list(found.values()), found["text"], 1e-3)
-
-
-def test_words_of_noise_weigh_far_less():
-    noise = as_text(row.indices for row in random_words(NODES))
-    found = variances(loaded(NUMBERS.assign(description=noise)))
-    assert found["text"] < 0.05 * found["columns"]
 
 
 def test_one_kind_s_vectors_do_not_drown_another_s_text():

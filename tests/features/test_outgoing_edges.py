@@ -40,24 +40,23 @@ def test_the_description_is_that_of_a_groupby(seed):
     layout, found = fit_default(Inputs(x, adjacency, True, np.arange(NODES), edge_attr=amounts))
     blocks = layout.table().set_index("name")["columns"]
     has_edges = expected["degree"] > 0
-    for block, name in (("degrees", "degree"), ("features", "age"), ("edges", "amount")):
-        column = blocks[f"outgoing:{block}"].start
-        assert np.corrcoef(found[has_edges, column], expected[name][has_edges])[0, 1] > 0.99999
+    means = found[has_edges, blocks["outgoing_edges"].start]
+    assert np.corrcoef(means, expected["amount"][has_edges])[0, 1] > 0.99999
 
 
 @pytest.mark.parametrize("has_features", [True, False])
 def test_the_embedding_holds_it_and_so_does_a_stored_model_s(has_features):
     edges, nodes, expected = payments()
     if not has_features:
-        nodes, expected = nodes.assign(age=1), expected.drop(columns="age")
+        nodes = nodes.assign(age=1)
     embedder = GraphEmbedder(epochs=5, directed=True, edge_features=["amount"])
     z = embedder.fit_transform(edges, features=nodes)
     embedder.save("model.ckpt")
     again = GraphEmbedder.load("model.ckpt").transform(edges, features=nodes)
     np.testing.assert_allclose(again, z, atol=1e-4)
     z = StandardScaler().fit_transform(z)
-    for _, values in expected.items():
-        assert Ridge(30).fit(z[:300], values[:300]).score(z[300:], values[300:]) > 0.7
+    amounts = expected["amount"]
+    assert Ridge(30).fit(z[:300], amounts[:300]).score(z[300:], amounts[300:]) > 0.7
 
 
 def test_without_structure_nothing_flows_against_the_edges():

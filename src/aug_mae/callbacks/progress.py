@@ -38,7 +38,7 @@ class RunProgress(ProgressBar):
         )
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if (bar := self._bar) is None:
+        if (bar := self._bar) is None or bar.disable:
             return
         # Reading a value waits for the device, so it is done only when the bar will be drawn.
         if time.time() - bar.last_print_t >= bar.mininterval or bar.n + 1 == bar.total:

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from aug_mae.arrays import Matrix, as_dense, degree_cap, one_hot_degree, sample_rows, take_columns
 from aug_mae.features.columns.components import relative_sizes
 from aug_mae.features.columns.values import means_each_way
-from aug_mae.features.defaults import FEW_COLUMNS
+from aug_mae.features.defaults import FEW_COLUMNS, WALK_MIN_NODES
 from aug_mae.features.reducers import Reducer, are_measurements
 from aug_mae.features.sources import continuous, edge_attributes, spectral, walk, wl_labels
 from aug_mae.features.sources.degrees import averaging, degree_profile
@@ -21,12 +21,13 @@ SINGULAR_VECTORS = 32
 EDGE_VECTORS = 16
 WL_ROUNDS = 3
 WALK_WIDTH = 256
-WALK_STEPS = 40
+WALK_STEPS = (10, 40)
+WALK_STEPS_ON_LARGE_GRAPHS = (40, 80)
 TABLE_DIRECTIONS = 64
 _EXACT_NODES = 30_000
 _BLOCK_COLUMNS = 32
 _FITTED_ROWS = 50_000
-_SINGULAR_NODES = 10**6  # Its tables are all in memory.
+_SINGULAR_NODES = 10**6  # Up to which the singular vectors and the walk are cheap.
 
 Named = Iterator[tuple[str, Matrix]]
 Step = Callable[[np.ndarray], np.ndarray]
@@ -108,12 +109,11 @@ def _of_structure(
         vectors = spectral.leading_eigenvectors(matrix, EIGENVECTORS)[1]
     yield "spectral", normalize(vectors[rows]).astype(np.float32)
     del matrix, vectors
-    yield (
-        "walk",
-        walk.embedding(adjacency, np.arange(adjacency.shape[0]), WALK_WIDTH, WALK_STEPS)[rows],
-    )
-    if adjacency.shape[0] <= _SINGULAR_NODES:
+    if (size := adjacency.shape[0]) <= _SINGULAR_NODES:
         yield "singular", _singular_vectors(adjacency, rows, is_directed=reverse is not None)
+        stops = WALK_STEPS if size < WALK_MIN_NODES else WALK_STEPS_ON_LARGE_GRAPHS
+        stages = walk.stages(adjacency, np.arange(size), min(WALK_WIDTH, size // 2 + 1), stops)
+        yield from ((f"walk{steps}", z[rows]) for steps, z in zip(stops, stages, strict=True))
 
 
 def _steps(adjacency: sp.csr_array, reverse: sp.csr_array | None, rows: np.ndarray) -> list[Step]:

@@ -38,35 +38,18 @@ DEGREE_WEIGHT_BESIDE_NOISE = 0.3
 # Degrees and the spectral embedding
 DEGREE_WEIGHT = 0.15
 SPECTRAL_WEIGHT = 0.25
-SPECTRAL_WEIGHT_BESIDE_FEW_FEATURES = 0.175
+WALK_MIN_NODES = 50_000  # From here on, the whitened walk takes the eigenvectors' place.
+WALK_STEPS = 60
 NODES_PER_EIGENVECTOR = 100  # Twice as many if there are features.
 USUAL_EIGENVECTORS = 64
 MAX_EIGENVECTORS = 192
 MIN_EIGENVECTORS_BESIDE_FEATURES = 32
 MAX_EIGENVECTORS_BESIDE_FEATURES = 160  # Less two for each feature.
 MAX_BYPASS_WIDTH = 176
-MAX_BYPASS_WIDTH_BESIDE_SPECTRAL = 160
-
-# Outgoing edges
-OUTGOING_DEGREE_WEIGHT = 0.3
-OUTGOING_FEATURE_WEIGHT = 1.0
-OUTGOING_FEATURE_WIDTH = 32
-OUTGOING_EDGE_WEIGHT = 0.3
-OUTGOING_EDGE_WIDTH = 16
 
 # Neighbours' means of a table's columns
 MEANS_WIDTH_OF_FEW_COLUMNS = 32
 MEANS_WIDTH_OF_MANY_COLUMNS = 16
-
-# Sides and flow. Their weights are relative to the spectral embedding's.
-SIDES_WEIGHT = 0.25
-SIDES_MIN_GAP = 1.6  # With the next, fitted to lie just above what random graphs of any size give.
-SIDES_CHANCE_GAP = 24
-FLOW_WEIGHT = 0.5
-FLOW_EIGENVECTORS = 16
-
-# Edge weights
-LONG_TAIL = 10  # They count by their logarithm if the 99th percentile is over this many medians.
 
 # Relations
 MAX_RELATIONS = 5
@@ -78,43 +61,28 @@ RELATION_DEGREE_WEIGHT = 0.2
 RELATION_MEANS_WEIGHT = 1.0
 RELATION_WEIGHT_WITHOUT_HOMOPHILY = 0.3
 
-# Edge attributes. Their weights are relative to the spectral embedding's.
+# Edge attributes
 MAX_LEVELS = 64  # A column with this many values is continuous. Atomic numbers have fewer.
-MAX_EDGE_NUMBERS = 4
 EDGE_ATTRIBUTE_WIDTH = 16
-EDGE_CATEGORY_WEIGHT = 1.5
-EDGE_SPECTRAL_WEIGHT = 0.7
-EDGE_SPECTRAL_MIN_SIGNAL = 1.04  # Times the top singular value under random signs.
-EDGE_SPECTRAL_MAX_NODES = 10**6  # The singular vectors' tables are all in memory.
-
-# Activity in a log of events
-ACTIVITY_WEIGHT = 0.5
-ACTIVITY_WIDTH = 16
-ACTIVITY_MIN_PAIRS = 100
-ACTIVITY_MIN_UNEVEN_SHARE = 0.1  # Of the pairs, whose number of rows is not the median.
+EDGE_CATEGORY_WEIGHT = 1.5  # Relative to the spectral embedding's.
+OUTGOING_EDGE_WEIGHT = 0.3
 
 # Collections of graphs
-SIZE_WEIGHT = 4.0
+SUMMARY_WEIGHT = 4.0  # Of the sizes, the WL counts, and the summaries of numbers.
 RING_WEIGHT = 2.0
 DEGREE_PROFILE_WEIGHT = 2.8
-FEATURE_SUMMARY_WEIGHT = 4.0
 FEATURE_SUMMARY_WIDTH = 24
 MAX_SUMMARISED_NUMBERS = 6  # Their four summaries each fill that width.
-EDGE_SUMMARY_WEIGHT = 4.0
 EDGE_SUMMARY_WIDTH = 12
-MEAN_FEATURE_WEIGHT = 16.0
+CONTENT_WEIGHT = 16.0  # Of the mean features and the shared nodes.
 MEAN_FEATURE_WIDTH = 40
 MIN_DISTINCT_SHARE = 0.25  # Of the rows. Above it, features are vectors or words, not categories.
-SHARED_NODE_WEIGHT = 16.0
 SHARED_NODE_MAX_KEYS = 50_000
 SHARED_NODE_CHANNELS = 4
 SHARED_NODE_COMPONENTS = 64
-WL_WEIGHT = 4.0
 WL_WIDTH = 76  # Less the widths of the summaries, the mean features and the shared nodes.
 WL_MIN_WIDTH = 8
 WL_ROUNDS = 2
 WL_MAX_LABELS = 20_000
 WL_MAX_RINGS = 9  # A coarse label tells ring counts apart up to this one.
 WL_PROFILE_STEP = 0.5  # It rounds the log degrees to this step.
-WALK_MIN_NODES = 10**9
-WALK_STEPS = 40

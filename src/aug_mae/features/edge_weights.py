@@ -1,20 +1,20 @@
-"""Edge weights that mislead: a long tail, where a few edges outweigh all others, or distances."""
+"""Telling distances from similarities, and the log weights that some stored models read."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import sample_rows
-from aug_mae.features import defaults
 
+_COMPLETE = 0.9  # The share of all pairs from which a graph counts as complete.
+_FEWEST_NODES = 20
 _COMPARED_NODES = 300
 _CLEAR_SKEW = 0.1  # Random weights among 20 nodes or more stay under it.
 
 
-def have_long_tail(adjacency: sp.csr_array) -> bool:
-    if adjacency.dtype == bool or not adjacency.nnz:
-        return False
-    median, heavy = np.percentile(adjacency.data, [50, 99])
-    return bool(heavy > defaults.LONG_TAIL * median)
+def is_complete(adjacency: sp.csr_array, offsets: np.ndarray | None = None) -> bool:
+    """As a table of correlations or of distances is, in which only the values say anything."""
+    sizes = np.array([adjacency.shape[0]]) if offsets is None else np.diff(offsets)
+    return sizes.mean() >= _FEWEST_NODES and adjacency.nnz >= _COMPLETE * sizes.dot(sizes - 1.0)
 
 
 def are_distances(complete: sp.csr_array) -> bool:

@@ -21,9 +21,6 @@ from aug_mae.memory import require_memory, require_room_for_edges
 
 log = logging.getLogger(__name__)
 
-_COMPLETE = 0.9  # The share of all pairs from which a graph counts as complete.
-_FEWEST_NODES = 20
-
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -37,11 +34,10 @@ class Edges:
 
 
 def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Schema]:
-    """With `adapts`, first fit the default recipe's log weights, relations and activity."""
+    """With `adapts`, first fit the default recipe's relations."""
     adjacency, totals = _adjacency_under(raw, schema), None
     _warn_if_complete(raw, adjacency, has_attributes=schema.edges is not None)
-    if adapts := adapts and adjacency.nnz > 0:
-        schema = replace(schema, damps_weights=edge_weights.have_long_tail(adjacency))
+    adapts &= adjacency.nnz > 0
     if schema.damps_weights:
         log.info("The weights have a long tail, so they count by their logarithm.")
         totals = edge_weights.log_totals(adjacency, schema.directed)
@@ -53,19 +49,17 @@ def encode_edges(raw: RawGraph, schema: Schema, adapts: bool) -> tuple[Edges, Sc
         schema, relations = _relations(schema, raw, values, adjacency, adapts)
         edge_attr = _merged(values, raw, adjacency, schema.directed)
 
-    activity = None
-    if adapts:
-        schema = replace(schema, activity=Activity.fit(raw, values))
-    if schema.activity is not None:
-        log.info("Each node's rows among the edges are summarised too.")
-        activity = schema.activity(raw, values, adjacency, edge_attr, schema.directed)
+    activity, summaries = None, schema.activity
+    is_scored = raw.labels is not None and raw.offsets is None and adjacency.nnz > 0
+    if summaries is None and is_scored and (adapts or schema.layout is not None):
+        summaries = Activity.fit(raw, values)
+    if summaries is not None:
+        activity = summaries(raw, values, adjacency, edge_attr, schema.directed)
     return Edges(adjacency, edge_attr, relations, totals, activity), schema
 
 
 def _warn_if_complete(raw: RawGraph, adjacency: sp.csr_array, has_attributes: bool) -> None:
-    """As a table of correlations or of distances is, in which only the values say anything."""
-    sizes = np.array([raw.num_nodes]) if raw.offsets is None else np.diff(raw.offsets)
-    if sizes.mean() < _FEWEST_NODES or adjacency.nnz < _COMPLETE * sizes.dot(sizes - 1.0):
+    if not edge_weights.is_complete(adjacency, raw.offsets):
         return
     if raw.weights is None and not has_attributes:
         log.warning(

@@ -1,7 +1,7 @@
 """The sources that give a row for each node.
 
 A checkpoint names them and holds their parameters, so what one returns must never change.
-`of` names the earlier blocks that a source reads.
+Some serve stored models alone. `of` names the earlier blocks that a source reads.
 """
 
 import numpy as np

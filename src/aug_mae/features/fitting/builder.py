@@ -50,7 +50,6 @@ class Builder:
         source: str,
         weight: float,
         route: Route = "bypass",
-        only_if: Callable[[np.ndarray], bool] | None = None,
         **params: Any,
     ) -> None:
         """For a source that is defined only up to a rotation, such as eigenvectors."""
@@ -58,9 +57,8 @@ class Builder:
             return
         assert self.graph.keys is not None
         matrix = SOURCES[source](self.graph, self.rows, **params)
-        if only_if is None or only_if(matrix):
-            reducer, anchors = Reducer.centring(matrix), Anchors.of(matrix, self.graph.keys)
-            self.append(Block(name, source, params, reducer, float(weight), route, anchors), matrix)
+        reducer, anchors = Reducer.centring(matrix), Anchors.of(matrix, self.graph.keys)
+        self.append(Block(name, source, params, reducer, float(weight), route, anchors), matrix)
 
     def append(self, block: Block, matrix: Matrix) -> None:
         self.blocks.append(block)

@@ -17,7 +17,6 @@ BLOCKS = (
     "rings",
     "degree_profile",
     "feature_summaries",
-    "outgoing",
     "edge_summaries",
     "mean_features",
     "shared_nodes",
@@ -28,19 +27,17 @@ _SAMPLED_ROWS = 2000
 
 def add(builder: Builder) -> None:
     graph, of = builder.graph, builder.feature_names
-    builder.add("degrees", "degree_classes", reduced(), 1, "encoder")
-    builder.add("sizes", "sizes", reduced(), defaults.SIZE_WEIGHT)
+    if not of:
+        builder.add("degrees", "degree_classes", reduced(), 1, "encoder")
+    builder.add("sizes", "sizes", reduced(), defaults.SUMMARY_WEIGHT)
     builder.add("rings", "ring_totals", reduced(), defaults.RING_WEIGHT)
     builder.add("degree_profile", "degree_moments", reduced(), defaults.DEGREE_PROFILE_WEIGHT)
     fixed_width = builder.width("bypass")
 
     is_continuous = continuous.are_continuous(graph.features) if of else np.zeros(0, bool)
     if is_continuous.any():
-        fit, weight = reduced(defaults.FEATURE_SUMMARY_WIDTH), defaults.FEATURE_SUMMARY_WEIGHT
+        fit, weight = reduced(defaults.FEATURE_SUMMARY_WIDTH), defaults.SUMMARY_WEIGHT
         builder.add("feature_summaries", "feature_summaries", fit, weight, of=of)
-    if graph.is_directed:
-        weight = defaults.DEGREE_PROFILE_WEIGHT
-        builder.add("outgoing:degrees", "out_degree_moments", reduced(), weight)
     _add_edge_summaries(builder)
 
     def room() -> int:
@@ -50,7 +47,7 @@ def add(builder: Builder) -> None:
     if of and _are_rich(builder, is_continuous):
         width = min(room() // (2 if graph.shared_nodes else 1), defaults.MEAN_FEATURE_WIDTH)
         fit = reduced(width, exponent=0)
-        builder.add("mean_features", "feature_means", fit, defaults.MEAN_FEATURE_WEIGHT, of=of)
+        builder.add("mean_features", "feature_means", fit, defaults.CONTENT_WEIGHT, of=of)
     if graph.shared_nodes and builder.wants("shared_nodes"):
         _add_shared_nodes(builder, room())
     if builder.wants("wl"):
@@ -71,7 +68,7 @@ def _add_edge_summaries(builder: Builder) -> None:
     """WL labels see no weight, and of an edge's number only whether it is above the mean."""
     is_number = continuous.are_continuous_on(builder.graph.edge_attr)
     if builder.graph.adjacency.dtype != bool or (is_number is not None and is_number.any()):
-        fit, weight = reduced(defaults.EDGE_SUMMARY_WIDTH), defaults.EDGE_SUMMARY_WEIGHT
+        fit, weight = reduced(defaults.EDGE_SUMMARY_WIDTH), defaults.SUMMARY_WEIGHT
         builder.add("edge_summaries", "edge_summaries", fit, weight, is_number=is_number)
 
 
@@ -86,7 +83,7 @@ def _add_shared_nodes(builder: Builder, width: int) -> None:
             "No node or pair that recurs tells the graphs apart, so `same_nodes=True` has "
             "nothing to read. Give a node the same id in every graph, or leave it out."
         )
-    fit, weight = reduced(width, exponent=0), defaults.SHARED_NODE_WEIGHT
+    fit, weight = reduced(width, exponent=0), defaults.CONTENT_WEIGHT
     builder.add("shared_nodes", "shared_nodes", fit, weight, reducers=reducers)
 
 
@@ -111,4 +108,6 @@ def _add_wl_counts(builder: Builder, is_continuous: np.ndarray, width: int) -> N
     counts = wl_labels.counts(labels, graph.graph_index, vocabulary).log1p()
     params = {"vocabulary": vocabulary, "settings": settings}
     reducer = Reducer.fit(counts, width, 0)
-    builder.append(Block("wl", "wl_counts", params, reducer, defaults.WL_WEIGHT, "bypass"), counts)
+    builder.append(
+        Block("wl", "wl_counts", params, reducer, defaults.SUMMARY_WEIGHT, "bypass"), counts
+    )

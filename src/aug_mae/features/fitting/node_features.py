@@ -56,18 +56,13 @@ def _add_as_one(builder: Builder, has_structure: bool) -> Findings:
 
 def _add_groups(builder: Builder) -> Findings:
     """Reduced together, a few numbers would outweigh a text, and a matrix would outweigh both."""
-    features, shares = builder.graph.features, []
+    shares = []
     for group, columns in builder.graph.groups.items():
         if not builder.wants(name := f"features:{group}"):
             continue
         fit = reduced(exponent=defaults.FEATURE_EXPONENT, columns=columns, skips_zero_rows=True)
         builder.add(name, "features", fit, 1, "encoder")
         shares.append(_smoothing_of_last(builder))
-        block = builder.blocks[-1]
-        if group != "columns" and not shares[-1] and _are_noise(features, block.reducer):
-            log.info("The features from the %s look like noise, so count less.", group)
-            builder.blocks[-1] = replace(block, weight=defaults.NOISE_WEIGHT)
-            builder.rows[name] *= defaults.NOISE_WEIGHT
     return Findings(max(shares), round(1 - max(shares), 3))
 
 

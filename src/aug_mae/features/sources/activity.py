@@ -1,6 +1,6 @@
 """What a `groupby` over a log of events says of a node: how often, how much, first and last.
 
-Merging the rows into edges loses their number and their extremes, and the layers blur the rest.
+It is a cheap reference, and a block of some stored models.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from aug_mae.arrays import Matrix, as_dense, take_columns
-from aug_mae.features import defaults, edge_weights
+from aug_mae.features import edge_weights
 from aug_mae.features.columns.values import means_each_way
 from aug_mae.features.sources import continuous
+from aug_mae.features.sources.edge_attributes import MAX_NUMBERS
 from aug_mae.graph import build_adjacency
 from aug_mae.ingest.raw_graph import RawGraph
 
@@ -32,8 +33,8 @@ class Activity:
         """`values` has a row for each listed edge. None if there is nothing to summarise."""
         is_number = None
         if values is not None and (flags := continuous.are_continuous(values)).any():
-            is_number = flags & (flags.cumsum() <= defaults.MAX_EDGE_NUMBERS)
-        counts_rows = _repeat_unevenly(raw)
+            is_number = flags & (flags.cumsum() <= MAX_NUMBERS)
+        counts_rows = _has_repeats(raw)
         return cls(counts_rows, is_number) if counts_rows or is_number is not None else None
 
     def __call__(
@@ -56,14 +57,10 @@ class Activity:
         return np.column_stack(found).astype(np.float32)
 
 
-def _repeat_unevenly(raw: RawGraph) -> bool:
-    """A few repeated rows are a mistake and not events, as is a file that was written twice."""
+def _has_repeats(raw: RawGraph) -> bool:
     sample = raw.sources % (len(raw.sources) // _SAMPLED_ROWS + 1) == 0
-    sample &= raw.sources != raw.targets
     pairs = raw.sources[sample].astype(np.int64) * raw.num_nodes + raw.targets[sample]
-    if len(counts := np.unique_counts(pairs).counts) < defaults.ACTIVITY_MIN_PAIRS:
-        return False
-    return bool(np.mean(counts != np.median(counts)) > defaults.ACTIVITY_MIN_UNEVEN_SHARE)
+    return len(np.unique(pairs)) < len(pairs)
 
 
 def _extremes(raw: RawGraph, numbers: np.ndarray, is_directed: bool) -> Iterator[np.ndarray]:

@@ -4,9 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
-from aug_mae.features import defaults
 from aug_mae.features.columns.values import means_each_way
-from aug_mae.features.sources import continuous, spectral, wl_labels
+from aug_mae.features.sources import continuous, spectral
+
+MAX_NUMBERS = 4  # The first continuous attributes, which the cheap references read.
+_MAX_NODES = 10**6  # The singular vectors' tables are all in memory.
 
 
 def category_shares(
@@ -18,25 +20,14 @@ def category_shares(
 
 def number_columns(adjacency: sp.csr_array, edge_attr: np.ndarray) -> list[int]:
     """The continuous columns that are worth a spectral embedding."""
-    if adjacency.shape[0] > defaults.EDGE_SPECTRAL_MAX_NODES or not len(edge_attr):
+    if adjacency.shape[0] > _MAX_NODES or not len(edge_attr):
         return []
-    return np.flatnonzero(continuous.are_continuous(edge_attr))[
-        : defaults.MAX_EDGE_NUMBERS
-    ].tolist()
+    return np.flatnonzero(continuous.are_continuous(edge_attr))[:MAX_NUMBERS].tolist()
 
 
 def embedding(adjacency: sp.csr_array, values: np.ndarray, count: int) -> np.ndarray:
     """Alike for nodes that have like values with the same others, such as correlations."""
     return spectral.faded(*_singular(adjacency, values, count), count)
-
-
-def signal(adjacency: sp.csr_array, values: np.ndarray) -> float:
-    """The top singular value, over that with the values' signs flipped at random."""
-    ends = adjacency.tocoo().coords  # An undirected edge has two entries, which get one sign.
-    is_flipped = wl_labels.hash_pairs(np.minimum(*ends), np.maximum(*ends)) < 0
-    flipped = np.where(is_flipped, -values, values)
-    real, by_chance = (_singular(adjacency, own, 1)[0][0] for own in (values, flipped))
-    return float(real / max(by_chance, 1e-6))
 
 
 def _singular(

@@ -4,7 +4,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from aug_mae.features import defaults
 from aug_mae.features.sources.spectral import symmetric
 
 _WIDTH = 8
@@ -24,11 +23,3 @@ def relaxed_max_cut(adjacency: sp.csr_array, keys: np.ndarray) -> np.ndarray:
         step = _MOMENTUM * (rows - previous) - normalize(matrix @ rows)
         rows, previous = normalize(rows + step), rows
     return rows
-
-
-def are_clear(rows: np.ndarray) -> bool:
-    """With sides to settle on, the rows gather in few directions. Else they fill all alike."""
-    shares = np.linalg.eigvalsh(rows.T @ rows)
-    linked = max(shares.sum(), 1)
-    gap = defaults.SIDES_MIN_GAP + defaults.SIDES_CHANCE_GAP / linked**0.5
-    return bool(shares[-1] > gap * shares.mean())

@@ -5,6 +5,8 @@ ones sit on a few dense cliques. Random codes mix all of the slow directions, an
 length give every region its share. Whitening keeps the columns from converging on one another.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -24,7 +26,17 @@ _BLOCK_VALUES = 2**26
 
 
 def embedding(adjacency: sp.csr_array, keys: np.ndarray, count: int, steps: int) -> np.ndarray:
-    """A node's code comes from its key, so it starts in the same place once the graph has grown."""
+    (rows,) = stages(adjacency, keys, count, [steps])
+    return rows
+
+
+def stages(
+    adjacency: sp.csr_array, keys: np.ndarray, count: int, stops: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """The rows after each of those numbers of steps, in one table that the next stage overwrites.
+
+    A node's code comes from its key, so it starts in the same place once the graph has grown.
+    """
     edges = symmetric(adjacency).astype(np.float32)
     has_edges, device = np.diff(edges.indptr) > 0, devices.for_inputs(len(keys), count, edges.nnz)
     # Without self-loops, the two sides of a bipartite graph would swap their codes at each step.
@@ -34,7 +46,7 @@ def embedding(adjacency: sp.csr_array, keys: np.ndarray, count: int, steps: int)
         z[rows] = torch.from_numpy(_codes(keys[rows], count) * has_edges[rows, None]).to(device)
     linked = np.flatnonzero(has_edges)[sample_rows(int(has_edges.sum()), _WHITENED_ROWS)]
     sample, is_kept = (torch.from_numpy(own).to(device) for own in (linked, has_edges[:, None]))
-    for step in with_progress(range(1, steps + 1), "Walk"):
+    for step in with_progress(range(1, max(stops) + 1), "Walk"):
         if z.numel() <= _BLOCK_VALUES or not z.is_cpu:
             z = matrix @ z
         else:  # In place, since a large table lies on disk.
@@ -45,8 +57,9 @@ def embedding(adjacency: sp.csr_array, keys: np.ndarray, count: int, steps: int)
             center, whitening = _whitening(z[sample])
             for rows in blocks:
                 z[rows] = (z[rows] - center) @ whitening * is_kept[rows]
-    _normalise(z, blocks)
-    return devices.on_host(z).numpy()
+        if step in stops:
+            _normalise(z, blocks)
+            yield devices.on_host(z).numpy()
 
 
 def _codes(keys: np.ndarray, count: int) -> np.ndarray:
