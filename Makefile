@@ -7,7 +7,7 @@ PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
 OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
 
-.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio reproduce results notebooks
+.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio molecules reproduce results notebooks
 
 install: .venv/installed
 
@@ -41,11 +41,13 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks.speed.recipes
 	$(BIN)/python -m benchmarks.speed.fast_recipes
+	$(BIN)/python -m benchmarks.speed.sweep
 
 bench-scale: install
 	$(BIN)/python -m benchmarks.speed.batching
 	$(BIN)/python -m benchmarks.speed.large_graph
 	$(BIN)/python -m benchmarks.speed.searching
+	$(BIN)/python -m benchmarks.speed.answers
 	$(BIN)/python -m benchmarks.speed.scale
 	$(BIN)/python -m benchmarks.speed.reading
 	$(BIN)/python -m benchmarks.speed.streaming
@@ -54,8 +56,10 @@ bench-scale: install
 gpu-check: install
 	$(BIN)/python -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
 	$(BIN)/pytest tests/methods/test_gpu.py
-	$(BIN)/python -m benchmarks.speed.recipes cora citeseer pubmed imdb-binary --rounds 1
+	$(BIN)/python -m benchmarks.speed.recipes cora citeseer pubmed imdb-binary --rounds 1 \
+		--steps dynamic static replay compiled
 	$(BIN)/python -m benchmarks.speed.batching
+	$(BIN)/python -m benchmarks.speed.large_graph 1000000
 
 # The defaults on real graphs, beside cheap references and their ablation. It does only what is missing.
 PORTFOLIO := $(BIN)/python -m benchmarks.quality.portfolio --test
@@ -64,6 +68,11 @@ portfolio: install
 	$(PORTFOLIO) collections --arms references default untrained both
 	$(PORTFOLIO) cora_ml photo --arms clusters
 	$(PORTFOLIO) dblp_coauthors_317k --arms eigenvectors
+	$(BIN)/python -m benchmarks.results
+
+# Pretraining on molecules, then fine-tuning. It too does only what is missing.
+molecules: install
+	$(BIN)/python -m benchmarks.quality.molecules
 	$(BIN)/python -m benchmarks.results
 
 # The paper's table with its numbers of seeds. It can be stopped and run again.

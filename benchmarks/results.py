@@ -30,6 +30,7 @@ from aug_mae.benchmark.tabulation import (
 )
 from benchmarks.paper import as_released
 from benchmarks.paper.ablation import ARMS, SETTINGS
+from benchmarks.quality import molecules
 from benchmarks.quality import tables as portfolio_tables
 
 HERE = Path(__file__).parent
@@ -80,12 +81,12 @@ def headline(records: Records) -> str:
         [
             *(title_of(name), published_score("AugMAE", name), cell(name)),
             mean_percent(records.get(name, []), "test/untrained_accuracy"),
-            *(cell(f"fast/{name}"), cell(f"tuned/{name}")),
+            cell(f"tuned/{name}" if f"tuned/{name}" in records else f"fast/{name}"),
         ]
         for name in SETS
         if any(f"{kind}{name}" in records for kind in ("", "fast/", "tuned/"))
     ]
-    header = ["accuracy (%)", "published", "their recipe", "untrained", "`fast/`", "`tuned/`"]
+    header = ["accuracy (%)", "published", "their recipe", "untrained", "`tuned/`"]
     return markdown(header, rows)
 
 
@@ -155,6 +156,7 @@ def tables() -> dict[str, str]:
     records.setdefault("pubmed", records["pubmed (bf16)"])  # Until it is run in single precision.
     arms = ["", *list(ARMS)[1:], "published recipes"]
     return portfolio_tables.tables() | {
+        "molecules": molecules.table(),
         "headline": headline(records),
         "published": table_of(records, [*SETS, "reddit-binary (lighter)", "digits"]),
         "reproduction": reproduction(records),

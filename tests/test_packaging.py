@@ -12,9 +12,9 @@ from aug_mae import recipes
 from support import REPOSITORY
 
 # A part of the package imports only from those before it. The rest are leaves that all may use.
-LAYERS = ["io", "storage", "recipes", "ops", "nn", "masking", "losses", "methods", "ingest"]
-LAYERS += ["features", "data", "evaluation", "answers", "inference", "callbacks", "report", "run"]
-LAYERS += ["estimator", "benchmark", "cli"]
+LAYERS = ["io", "storage", "recipes", "ops", "graph", "nn", "masking", "losses"]
+LAYERS += ["methods", "ingest", "features", "data", "evaluation", "answers", "inference"]
+LAYERS += ["callbacks", "report", "run", "estimator", "predictor", "benchmark", "cli"]
 
 
 def test_the_wheel_finds_its_recipes_from_any_folder_and_claims_one_command():
@@ -36,6 +36,7 @@ def test_imports_point_one_way():
     package = REPOSITORY / "src/aug_mae"
     for path in package.rglob("*.py"):
         own = path.relative_to(package).with_suffix("").parts[0]
+        own = "graph" if own == "cutting" else own  # The two halves of one job.
         if own in ("__init__", "__main__"):
             continue
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):

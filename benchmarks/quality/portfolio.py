@@ -59,7 +59,7 @@ def encoded(name: str, raw: RawGraph, changes: dict[str, str]) -> MemoryDataModu
 
 
 def trained(name: str, data: MemoryDataModule, changes: dict[str, str], seed: int) -> Run:
-    recipe = recipes.embedding_recipe(graphs.is_collection(name), None)
+    recipe = recipes.embedding_recipe("graph" if graphs.is_collection(name) else "node", None)
     batching = recipe.pop("data")["init_args"]
     batching |= {k[5:]: yaml.safe_load(v) for k, v in changes.items() if k.startswith("data.")}
     del batching["enrich"], recipe["probe"]

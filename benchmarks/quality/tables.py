@@ -12,11 +12,11 @@ NODE_GRAPHS, COLLECTIONS = GROUPS["nodes"], GROUPS["collections"]
 TITLES = ["1 label a class", "5 labels", "20% of labels", "clusters' NMI", "ten nearest"]
 
 
-def scores_by_arm() -> dict[str, pd.DataFrame]:
-    """For each arm, the test scores of each graph as means over the seeds."""
+def scores_by_arm(part: str = "test") -> dict[str, pd.DataFrame]:
+    """For each arm, the scores of each graph as means over the seeds."""
     rows = [
         {"arm": own["arm"], "graph": own["graph"]}
-        | {name: own["scores"][f"test/{name}"] for name in PROTOCOLS}
+        | {name: own["scores"][f"{part}/{name}"] for name in PROTOCOLS}
         for own in read_records()
     ]
     means = pd.DataFrame(rows).groupby(["arm", "graph"]).mean()
@@ -45,10 +45,13 @@ def tables() -> dict[str, str]:
         "With the generator too: **the default**": ours,
     }
     aside = [name for name in NODE_GRAPHS if name in SET_ASIDE]
+    chosen_on, val = [name for name in NODE_GRAPHS if name not in SET_ASIDE], scores_by_arm("val")
     comparisons = {
         "Pretraining with random masks": (arms["neither"], untrained, NODE_GRAPHS),
         "The regulariser": (arms["regulariser"], arms["neither"], NODE_GRAPHS),
         "The generator": (ours, arms["regulariser"], NODE_GRAPHS),
+        "Both": (ours, arms["neither"], NODE_GRAPHS),
+        "Both, on validation where they were chosen": (val["default"], val["neither"], chosen_on),
         "The default, over untrained": (ours, untrained, NODE_GRAPHS),
         "The same, on the graphs set aside": (ours, untrained, aside),
         "The default, over the reference": (ours, references, NODE_GRAPHS),

@@ -13,10 +13,10 @@ from aug_mae import AugMAE, recipes
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.features.encoding import encode
 from aug_mae.ingest.raw_graph import RawGraph
-from benchmarks.measuring import bare_trainer, machine, wait_for_device
+from benchmarks.measuring import DEVICE, bare_trainer, machine, wait_for_device
 from benchmarks.speed.large_graph import FEATURES, generate_edges
 
-STEPS = 7
+STEPS = 40 if DEVICE == "cuda" else 7
 
 
 class Counter(Callback):
@@ -42,7 +42,7 @@ def nodes_a_second(encoded: Any, options: dict[str, Any], mode: str, is_trimmed:
 def main(nodes: int) -> None:
     ids, x = np.arange(nodes), np.random.default_rng(0).standard_normal((nodes, FEATURES), "f4")
     raw = RawGraph(*generate_edges(nodes)[:2], ids, ids, matrix=x)
-    default = recipes.embedding_recipe(False, None)["model"]["init_args"]
+    default = recipes.embedding_recipe("node", None)["model"]["init_args"]
     ways = [("full", True), ("clusters", True), ("sampled", True), ("sampled", False)]
     print(machine(), "| full | clusters | sampled | sampled, untrimmed |", sep="\n")
     encoded = encode(raw, None, enrich=True)

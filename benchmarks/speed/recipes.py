@@ -39,6 +39,14 @@ from benchmarks.speed.stock_pyg import StockAugMAE
 EPOCHS = {"cora": (4, 24), "citeseer": (3, 24), "imdb-binary": (1, 2), "proteins": (1, 1)}
 if DEVICE == "cuda":  # A step is far shorter there, so PubMed is within reach.
     EPOCHS |= dict.fromkeys(("cora", "citeseer", "pubmed"), (40, 40))
+    EPOCHS["imdb-binary"] = (3, 10)
+STEPS: dict[str, dict[str, bool]] = {
+    "default": {},
+    "dynamic": {"static_shapes": False},
+    "static": {"static_shapes": True},
+    "replay": {"replay": True},
+    "compiled": {"compile_step": True, "replay": DEVICE == "cuda"},
+}
 
 
 class EpochClock(Callback):
@@ -63,10 +71,10 @@ def warm_cache(name: str) -> int:
     return load(name)[1].num_features
 
 
-def ours(name: str) -> tuple[float, int]:
+def ours(name: str, step: str) -> tuple[float, int]:
     before = peak_bytes()
     recipe, data = load(name)
-    model = AugMAE(data.num_features, **recipe["model"]["init_args"])
+    model = AugMAE(data.num_features, **recipe["model"]["init_args"] | STEPS[step])
     clock = EpochClock(EPOCHS[name][1])
     with tempfile.TemporaryDirectory() as folder:
         logger = MetricsFile(Path(folder, "metrics.csv"))
@@ -101,15 +109,19 @@ def baseline(name: str) -> tuple[float, int]:
     return statistics.median(b - a for a, b in pairwise(ticks)), peak_bytes() - before
 
 
-def compare_training(name: str, rounds: int) -> None:
+def compare_training(name: str, rounds: int, steps: list[str]) -> None:
     in_fresh_process(warm_cache, name)
-    runs = [[in_fresh_process(side, name) for side in (baseline, ours)] for _ in range(rounds)]
-    (slow, large), (fast, small) = np.median(runs, axis=0)
-    print(
-        f"| {name} | {slow:.3f} s | {fast:.3f} s | {slow / fast:.1f}x "
-        f"| {large / 1e6:.0f} MB | {small / 1e6:.0f} MB | {small / large:.2f} |",
-        flush=True,
-    )
+    runs = [
+        [in_fresh_process(baseline, name), *(in_fresh_process(ours, name, step) for step in steps)]
+        for _ in range(rounds)
+    ]
+    (slow, large), *others = np.median(runs, axis=0)
+    for step, (fast, small) in zip(steps, others, strict=True):
+        print(
+            f"| {name}, {step} | {slow:.4f} s | {fast:.4f} s | {slow / fast:.1f}x "
+            f"| {large / 1e6:.0f} MB | {small / 1e6:.0f} MB | {small / large:.2f} |",
+            flush=True,
+        )
 
 
 def compare_svm() -> None:
@@ -135,12 +147,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*EPOCHS, "svm"], help="recipes, or svm")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=["default"])
     options = parser.parse_args()
     print(machine(), "" if torch.cuda.is_available() else "(no GPU)")
     print("| per epoch | stock PyG | ours | speed | stock PyG memory | ours | share |")
     print("|---|---|---|---|---|---|---|")
     for name in options.names:
-        compare_svm() if name == "svm" else compare_training(name, options.rounds)
+        compare_svm() if name == "svm" else compare_training(name, options.rounds, options.steps)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 model:
   class_path: aug_mae.AugMAE
   init_args:
+    schedule_by: epoch
     encoder: gcn
     num_layers: 4
     hidden_dim: 128

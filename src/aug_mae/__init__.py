@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from aug_mae.callbacks.probe import LinearProbe
     from aug_mae.data.file_module import FileDataModule
     from aug_mae.data.modules import GraphDataModule, NodeDataModule
+    from aug_mae.data.molecule_module import MoleculeDataModule
     from aug_mae.errors import AugMAEError
     from aug_mae.estimator import GraphEmbedder
     from aug_mae.methods.aug_mae import AugMAE
     from aug_mae.methods.fine_tune import FineTune
+    from aug_mae.predictor import GraphPredictor
 
 __version__ = "0.2.0"
 
@@ -29,7 +31,9 @@ __all__ = [
     "GeometryMonitor",
     "GraphDataModule",
     "GraphEmbedder",
+    "GraphPredictor",
     "LinearProbe",
+    "MoleculeDataModule",
     "NodeDataModule",
 ]
 
@@ -42,7 +46,9 @@ _HOMES = {
     "GeometryMonitor": "callbacks.geometry",
     "GraphDataModule": "data.modules",
     "GraphEmbedder": "estimator",
+    "GraphPredictor": "predictor",
     "LinearProbe": "callbacks.probe",
+    "MoleculeDataModule": "data.molecule_module",
     "NodeDataModule": "data.modules",
 }
 

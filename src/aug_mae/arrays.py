@@ -32,6 +32,20 @@ class Examples(NamedTuple):
         return self._replace(order=self.order[np.isin(self.kinds[self.order], wanted)])
 
 
+def with_skipped_rows(
+    examples: Examples, skipped: list[tuple[int, str]] | None, *tables: np.ndarray
+) -> tuple[Examples, list[np.ndarray]]:
+    """With NaN for the rows of the user's file that gave no example, so that no other shifts."""
+    if not skipped:
+        return examples, list(tables)
+    (places, names), count = zip(*skipped, strict=True), len(examples.ids)
+    added = np.arange(len(places))
+    order = np.insert(examples.order, np.array(places) - added, count + added)
+    blanks = (np.full((len(added), *own.shape[1:]), np.nan, own.dtype) for own in tables)
+    ids = np.concatenate([examples.ids, np.array(names, object)])
+    return Examples(ids, order), [np.concatenate(own) for own in zip(tables, blanks, strict=True)]
+
+
 def as_dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 

@@ -1,4 +1,4 @@
-"""The few private names of Lightning and torch that the package needs. Each has a test."""
+"""The few private names of Lightning, torch and scikit-learn that we need. Each has a test."""
 
 from typing import Any
 
@@ -107,3 +107,8 @@ def sampled_product(
 
 def leaky_relu_gradient(gradient: Tensor, x: Tensor, slope: float, out: Tensor) -> Tensor:
     return torch.ops.aten.leaky_relu_backward(gradient, x, slope, False, grad_input=out)
+
+
+def boosted_trees(model: Any) -> tuple[list[list[Any]], Any]:
+    """Of histogram boosting: each round's tables of nodes, and the starting values."""
+    return [[tree.nodes for tree in own] for own in model._predictors], model._baseline_prediction

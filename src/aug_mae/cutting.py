@@ -63,7 +63,7 @@ class Cutter:
         self, nodes: Tensor, edges: Tensor, sources: Tensor, targets: Tensor, **more: Any
     ) -> "Graph":
         """The given nodes and edges, whose ends are renumbered as `sources` and `targets`."""
-        more |= _taken(self.of_nodes, nodes) | _taken(self.of_edges, edges)
+        more = self.of_graphs | more | _taken(self.of_nodes, nodes) | _taken(self.of_edges, edges)
         if isinstance(self.x, Tensor):
             x = self.x.index_select(0, nodes)
         else:

@@ -34,6 +34,10 @@ class InputError(AugMAEError, ValueError):
     """A bad option, file or graph."""
 
 
+class OtherInputs(InputError):
+    """A stored model's encoding does not apply to this data. Some commands then start afresh."""
+
+
 def require_range(
     name: str, value: Any, low: float, high: float = math.inf, *, ends: str = "[]"
 ) -> None:

@@ -18,16 +18,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from aug_mae import devices, recipes
-from aug_mae.answers.links import LinkModel
 from aug_mae.answers.tables import find_rows
 from aug_mae.data.base_module import MemoryDataModule, Mode
 from aug_mae.data.file_module import REMEMBERED_ROLES
-from aug_mae.errors import InputError, require_choice, require_count, require_optional_counts
+from aug_mae.errors import (
+    InputError,
+    OtherInputs,
+    require_choice,
+    require_count,
+    require_optional_counts,
+)
 from aug_mae.features.encoding import encode
 from aug_mae.features.schema import Schema
-from aug_mae.inference import pairs
+from aug_mae.graph import Graph
+from aug_mae.inference import groups, pairs
 from aug_mae.inference.anomalies import anomaly_scores
 from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
+from aug_mae.inference.stored_answers import Answers
 from aug_mae.ingest.objects import from_object, require_roles_in_use
 from aug_mae.ingest.raw_graph import RawGraph
 from aug_mae.ingest.roles import Roles
@@ -98,7 +105,7 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
     weight: str | bool | None = None
 
     _fitted: MemoryDataModule | None = field(default=None, init=False)
-    _links: LinkModel | None = field(default=None, init=False)
+    _links: pairs.Links | None = field(default=None, init=False)
 
     @property
     def blocks_(self) -> pd.DataFrame:
@@ -137,21 +144,42 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
         return pairs.similar_table(self.model_, data, top, find_rows(data.graph.examples(), ids))
 
     def suggest_links(
-        self, ids: Any = None, top: int = 10, *, graph: Any = None, features: Any = None
+        self,
+        ids: Any = None,
+        top: int = 10,
+        *,
+        candidates: Any = None,
+        graph: Any = None,
+        features: Any = None,
     ) -> pd.DataFrame:
-        """The likeliest missing edges of each of `ids`. The first call trains their scorer.
+        """The likeliest missing edges of each of `ids`, to any node or to one of `candidates`.
 
-        `link_scores_` then holds its recall of hidden edges, and that of popularity.
+        In a bipartite graph the ids may be of either side. The first call for a side trains its
+        scorer, which `save` keeps. `link_scores_` then holds its recall, and that of popularity.
         """
         require_count("top", top)
         data = self._asked_about(graph, features)
-        sources = find_rows(data.graph.examples(), ids)
-        if self._schema.is_bipartite and sources is not None and data.graph.kinds[sources].all():
-            raise InputError("Links go from the sources' side, and these ids are all targets.")
         with self._logging():
-            links = (graph is None and self._links) or pairs.fit_links(self.model_, data)
-        self._links, self.link_scores_ = links if graph is None else self._links, links.scores
-        return pairs.link_table(links, data, top, sources)
+            links = (graph is None and self._links) or pairs.Links(
+                self.model_, data, self._answers.scorers
+            )
+            sides, examples = links.graph.kinds * links.graph.is_bipartite, data.graph.examples()
+            sources = find_rows(examples, ids, sides == 0)
+            side = int(sides[sources[0]]) if sources is not None and len(sources) else 0
+            table = links.table(top, sources, find_rows(examples, candidates, sides != side))
+        self._answers.scorers, self.link_scores_ = links.scorers, links.scorer(side).scores
+        self._links = links if graph is None else self._links
+        return table
+
+    def clusters(
+        self, num_clusters: int | None = None, *, graph: Any = None, features: Any = None
+    ) -> pd.DataFrame:
+        """A group for each row. `cluster_summary_` then has each one's size and traits."""
+        require_optional_counts({"num_clusters": num_clusters})
+        data = self._asked_about(graph, features)
+        with self._logging():
+            table, self.cluster_summary_ = groups.cluster_tables(self.model_, data, num_clusters)
+        return table
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """With "pandas", embeddings come as a DataFrame indexed by id. Also takes "polars"."""
@@ -167,7 +195,8 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
     def save(self, path: str | Path) -> None:
         """Write a checkpoint, which `load` and `aug-mae embed --checkpoint` both read."""
         check_is_fitted(self)
-        options = self.get_params(deep=False) | {"random_state": self._seed}
+        options = {name: getattr(self, name) for name in GraphEmbedder().get_params()}
+        options["random_state"] = self._seed
         roles = {name: getattr(self._roles(), name) for name in REMEMBERED_ROLES}
         roles["weight"] = None if self.weight is True else roles["weight"]
         data = {"seed": self._seed, "mode": self.mode_, "roles": _plain(roles), "had_nodes": True}
@@ -176,7 +205,7 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
         if self.model_options:  # As the model keeps them, with a name in place of a module.
             options["model_options"] = {k: self.model_.hparams[k] for k in self.model_options}
         saved[KEY]["estimator"] = _plain(options)
-        write_checkpoint(saved, Path(path).expanduser())
+        write_checkpoint(self._answers.add_to(saved), Path(path).expanduser())
 
     @classmethod
     def load(cls, path: str | Path, device: str | None = None, **modules: torch.nn.Module) -> Self:
@@ -207,7 +236,7 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
         embedder = cls(**params)
         embedder.model_ = model.to(embedder._device())
         embedder.mode_, embedder._schema, embedder._seed = data["mode"], schema, data["seed"]
-        embedder._reading = _stored_reading(data)
+        embedder._reading, embedder._answers = _stored_reading(data), Answers.of(saved)
         return embedder
 
     def _fit(self, graph: Any, y: Any, features: Any) -> MemoryDataModule:
@@ -224,13 +253,18 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
             require_stored_width(path, self.dim)
             start = stored_options(path, ("model",)) | {"warm_start": str(path)}
         with self._logging(), devices.building_inputs_on(device):
-            raw, reading = self._read_without(y, graph, features, schema, reading)
-            recipe = recipes.embedding_recipe(raw.offsets is not None, self.dim and int(self.dim))
+            try:
+                raw, reading = self._read_without(y, graph, features, schema, reading)
+                encoded, schema = self._encode_for_fitting(raw, graph, y, features, schema)
+            except OtherInputs:  # A warm start on data of another kind gets a new input layer.
+                raw, reading = self._read_without(y, graph, features, None, Reading())
+                encoded, schema = self._encode_for_fitting(raw, graph, y, features, None)
+            recipe = recipes.embedding_recipe(
+                "node" if raw.offsets is None else "graph", self.dim and int(self.dim)
+            )
             recipe |= start
             options = recipe.pop("data")["init_args"]
-            encoding = EncodingOptions(**values_in(vars(self), EncodingOptions))
-            encoding.directed, encoding.same_nodes = bool(self.directed), bool(self.same_nodes)
-            encoded, schema = encode(raw, schema, encoding, enrich=options.pop("enrich"))
+            del options["enrich"]
             data = MemoryDataModule(encoded, schema, **options | {"mode": self.mode, "seed": seed})
             config = configure(recipe, self._settings(device, seed))
             if unknown := set(self.model_options or {}) - set(config.model.init_args.keys()):
@@ -243,11 +277,18 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
             model = train(config, data, record=False).model
         model.trainer = data.trainer = None
         self.model_, self._schema, self._seed, self._reading = model.eval(), schema, seed, reading
-        self._fitted, self._links = data, None
+        self._fitted, self._links, self._answers = data, None, Answers()
         ids, order, kinds = encoded.examples()
         self.ids_, self.types_ = ids[order], None if kinds is None else kinds[order]
         self.mode_ = "full" if data.mode == "auto" else data.mode
         return data
+
+    def _encode_for_fitting(
+        self, raw: RawGraph, graph: Any, y: Any, features: Any, schema: Schema | None
+    ) -> tuple[Graph, Schema]:
+        encoding = EncodingOptions(**values_in(vars(self), EncodingOptions))
+        encoding.directed, encoding.same_nodes = bool(self.directed), bool(self.same_nodes)
+        return encode(raw, schema, encoding, enrich=True)
 
     def _read_without(
         self, y: Any, graph: Any, features: Any, schema: Schema | None, stored: Reading
@@ -312,19 +353,21 @@ class GraphEmbedder(BaseEstimator, ColumnOptions, CellOptions, EncodingOptions):
 
     def _embed(self, data: MemoryDataModule) -> Any:
         warn_if_collapsed(z := embeddings(self.model_, data))
-        (ids, order, kinds), names = data.graph.examples(), self.get_feature_names_out()
+        return self._as_output(data, z.numpy(), list(self.get_feature_names_out()))
+
+    def _as_output(self, data: MemoryDataModule, table: np.ndarray, names: list[Any]) -> Any:
+        ids, order, kinds = data.graph.examples()
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         match output or get_config()["transform_output"]:
             case "pandas":
                 index = pd.Index(list(ids[order]), name="id", tupleize_cols=False)
                 if kinds is not None:
                     index = pd.MultiIndex.from_arrays([kinds[order], index], names=["type", "id"])
-                return pd.DataFrame(z.numpy()[order], index, names)
+                return pd.DataFrame(table[order], index, names)
             case "polars":
-                return import_module("polars").DataFrame(
-                    z.numpy()[order], list(names), orient="row"
-                )
-        return z.numpy()[order]
+                rows = table[order].tolist() if table.dtype == object else table[order]
+                return import_module("polars").DataFrame(rows, list(map(str, names)), orient="row")
+        return table[order]
 
     def _device(self) -> torch.device:
         device = str(self.device or default_device())

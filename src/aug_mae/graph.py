@@ -1,5 +1,6 @@
 """The one form of every graph in the package: a PyG `Data` with its edges sorted by target."""
 
+import re
 import warnings
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -20,7 +21,11 @@ MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 EDGE_VALUES = ("edge_weight", "edge_attr")
 _DEFAULTS: dict[str, Any] = {"inductive": False, "has_own_split": False}
 _DEFAULTS |= dict.fromkeys(("class_names", "ids", "output_order", "kinds", "kind_names"))
-_DEFAULTS["refused_edges"] = None
+_DEFAULTS |= dict.fromkeys(("refused_edges", "further", "fingerprints", "skipped"))
+_DEFAULTS |= dict.fromkeys(("timed_edges", "names", "column_sample"))
+_NOT_FURTHER = re.compile(
+    r"x|edge_index|edge_weight|edge_attr|batch|ptr|y|(train|val|test)_mask|edge_label(_index)?"
+)
 
 # torch says so of a batch that comes from a worker, and 2.11 even given `check_invariants`.
 warnings.filterwarnings(
@@ -43,6 +48,12 @@ class Graph(Data):
         output_order: The examples in the order in which the user listed them.
         kinds: Each node's place in `kind_names`, if the nodes are of several kinds.
         refused_edges: The pairs (2 x n) that the user listed with a weight of 0.
+        timed_edges: The source, the target and the rank in time of each row that the user listed.
+        names: An Arrow column with a name for each example, which the report shows.
+        column_sample: The user's own features of some nodes, by which clusters are described.
+        further: The other attributes that a user's module may read, each with its owner.
+        fingerprints: A row for each molecule, for the cheap reference.
+        skipped: The place and the id of each row of the user's file that gave no example.
     """
 
     def __getattr__(self, key: str) -> Any:
@@ -82,7 +93,7 @@ class Graph(Data):
         return graph
 
     def with_edges(self, kept: np.ndarray) -> "Graph":
-        values = {name: self[name][kept] for name in EDGE_VALUES if name in self}
+        values = {name: self[name][kept] for name in self.names_by_owner()[1]}
         return self.replaced(edge_index=self.edge_index[:, kept], **values)
 
     def with_split(self, split: np.ndarray) -> "Graph":
@@ -177,7 +188,7 @@ class Graph(Data):
 
     def to_data(self) -> "Graph":
         """All that a model reads, and nothing else."""
-        read = ("x", "edge_index", *EDGE_VALUES, "batch", "ptr")
+        read = ("x", "edge_index", *EDGE_VALUES, "batch", "ptr", "further", *(self.further or ()))
         return self.replaced(**{name: None for name in self.to_dict() if name not in read})
 
     def for_pretraining(self) -> "Graph":
@@ -196,13 +207,27 @@ class Graph(Data):
 
     def like(self, **tensors: Any) -> "Graph":
         """A part of this graph."""
-        return Graph(**tensors)
+        return Graph(**tensors, **({"further": self.further} if self.further else {}))
 
-    def names_by_owner(self) -> tuple[list[str], list[str], list[str]]:
+    def names_by_owner(self) -> list[list[str]]:
         """The tensors with a row for each node, for each edge and for each graph, but for `x`."""
-        labels = [name for name in ("y", *MASKS.values()) if name in self]
-        of_edges = [name for name in EDGE_VALUES if name in self]
-        return (labels, of_edges, []) if self.level == "node" else ([], of_edges, labels)
+        owners = dict.fromkeys(("y", *MASKS.values()), self.level)
+        owners |= dict.fromkeys(EDGE_VALUES, "edge") | (self.further or {})  # type: ignore[arg-type]
+        return [
+            [name for name, owner in owners.items() if owner == wanted and name in self]
+            for wanted in ("node", "edge", "graph")
+        ]
+
+
+def further_attributes(data: Data) -> dict[str, str]:
+    """Its tensors beyond the usual ones and the labels. Each is of a node, an edge or a graph."""
+    if isinstance(data, Graph):
+        return data.further or {}
+    names = (k for k, v in data if torch.is_tensor(v) and not _NOT_FURTHER.fullmatch(k))
+    return {
+        name: "node" if data.is_node_attr(name) else "edge" if data.is_edge_attr(name) else "graph"
+        for name in names
+    }
 
 
 def _grouping(offsets: np.ndarray | None, level: Level) -> dict[str, np.ndarray | None]:

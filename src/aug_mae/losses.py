@@ -66,6 +66,12 @@ class _SquaredNorms(torch.autograd.Function):
         return mapped * doubled, weight_grad
 
 
+def code_error(rebuilt: Reconstruction, target: Rows, counts: list[int]) -> Tensor:
+    """Each row's cross-entropy, as a mean over its codes, which `target` holds one-hot."""
+    chances = torch.cat([own.log_softmax(1) for own in rebuilt.to_dense().split(counts, 1)], dim=1)
+    return -(chances * to_dense(target)).sum(1) / len(counts)
+
+
 def scaled_cosine_error(errors: Tensor, weights: Tensor, exponent: float) -> Tensor:
     """The weighted mean of `errors ** exponent`, which is zero when nothing is hidden."""
     total = weights.sum()

@@ -51,6 +51,9 @@ class ColumnOptions:
     target: ColumnName | None = option(None, "The edges' targets.")
     weight: ColumnName | None = option(None, "The edges' weights. Without this, they have none.")
     edge_features: Sequence[ColumnName] = option((), "Attributes of the edges, such as a relation.")
+    time: ColumnName | None = option(
+        None, "When each edge arose, so that links favour recent ones."
+    )
     id: ColumnName | None = option(None, "The nodes' ids, if the name is not a usual one.")
     type: ColumnName | None = option(None, "The nodes' kinds.")
     bipartite: bool | None = option(
@@ -69,6 +72,7 @@ class ColumnOptions:
 class LabelOptions:
     label: ColumnName | None = option(None, "The labels, for scores alone. Never a feature.")
     split: ColumnName | None = option(None, "Says train, val or test. By default 10/10/80.")
+    name: ColumnName | None = option(None, "Names, for the report's map. Never a feature.")
     task: Task | None = option(
         None, "Either classification or regression, if that is told wrongly.", "TASK"
     )

@@ -5,7 +5,7 @@ import math
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -117,14 +117,16 @@ def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def data_name(options: dict[str, Any]) -> str:
     """What to call the data of a flattened config. A `dataset` takes the place of `name`."""
     own = options.get("data.dataset.class_path", "").rpartition(".")[2]
-    edges = options.get("data.edges") or "data"
-    first = edges[0] if isinstance(edges, list) else edges
-    return own or options.get("data.name") or Path(first).name
+    if files := options.get("data.edges") or options.get("data.molecules"):
+        return Path(files[0] if isinstance(files, list) else files).name
+    return own or options.get("data.name") or "data"
 
 
-def embedding_recipe(is_collection: bool, dim: int | None) -> dict[str, Any]:
+def embedding_recipe(
+    kind: Literal["node", "graph", "molecules"], dim: int | None
+) -> dict[str, Any]:
     """The defaults for a user's own data, at the width `dim` if that is given."""
-    recipe = read(ROOT / "embed" / ("graph.yaml" if is_collection else "node.yaml"))
+    recipe = read(ROOT / "embed" / f"{kind}.yaml")
     if dim is not None:
         model = recipe["model"]["init_args"]
         model["num_heads"] = math.gcd(model.get("num_heads", 1), dim)  # If GAT is chosen.

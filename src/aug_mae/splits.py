@@ -40,9 +40,12 @@ def stratified_split(
 
 
 def is_labelled(labels: np.ndarray) -> np.ndarray:
-    """Labels are class numbers, a row of 0 and 1 for each example, or measurements as floats."""
-    if labels.ndim == 2:
-        return np.ones(len(labels), bool)
+    """Labels are class numbers, measurements as floats, or several columns of 0/1 or of floats."""
+    return np.asarray(is_known(labels).any(1)) if labels.ndim == 2 else is_known(labels)
+
+
+def is_known(labels: np.ndarray) -> np.ndarray:
+    """For each single value."""
     return ~np.isnan(labels) if labels.dtype.kind == "f" else labels != UNLABELLED
 
 
@@ -52,9 +55,31 @@ def strata(labels: np.ndarray) -> np.ndarray:
     return labels if has_classes else np.where(is_labelled(labels), 0, UNLABELLED)
 
 
+def stratified_folds(labels: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each example's fold. A class of one example is in the last."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[strata(labels)[order].argsort(stable=True)]
+    folds, classes = order.argsort() % count, strata(labels)
+    return np.where(np.bincount(classes)[classes] == 1, count - 1, folds)
+
+
 def default_split(labels: np.ndarray, level: str, seed: int) -> np.ndarray:
     """10/10/80 for nodes, and 80/10/10 for graphs."""
     return stratified_split(strata(labels), seed, 0.1 if level == "node" else 0.8)
+
+
+def scaffold_split(scaffolds: list[str], seed: int) -> np.ndarray:
+    """80/10/10, with no scaffold in two parts. The common ones train, so the test has rare ones."""
+    _, groups, sizes = np.unique(scaffolds, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    parts, filled = np.empty(len(sizes), np.int8), [0, 0]
+    for group in order[np.argsort(-sizes[order], stable=True)]:
+        rooms = ((TRAIN, 0.8), (VAL, 0.1))
+        fitting = (p for p, share in rooms if filled[p] + sizes[group] <= share * len(groups))
+        parts[group] = part = next(fitting, TEST if filled[TRAIN] else TRAIN)
+        if part != TEST:
+            filled[part] += sizes[group]
+    return parts[groups]
 
 
 def completed(given: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:

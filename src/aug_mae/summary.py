@@ -38,10 +38,9 @@ def with_source(source: str, scores: Mapping[str, float]) -> dict[str, float]:
 
 def sources_of(results: Mapping[str, Any]) -> dict[str, str]:
     """The columns of a run's table: each one's prefix in the keys, and its title."""
-    if any("/scratch_" in name for name in results):
-        return FINE_TUNING_SOURCES
+    own = FINE_TUNING_SOURCES if any("/scratch_" in name for name in results) else SOURCES
     has_reference = any(f"/{REFERENCE}_" in name for name in results)
-    return SOURCES | ({f"{REFERENCE}_": "cheap reference"} if has_reference else {})
+    return own | ({f"{REFERENCE}_": "cheap reference"} if has_reference else {})
 
 
 def verdict(results: Mapping[str, Any]) -> list[str]:

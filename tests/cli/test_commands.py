@@ -36,7 +36,9 @@ def test_every_shipped_recipe_runs(name, cli, monkeypatch):
     monkeypatch.setattr("aug_mae.evaluation.svm.OUTER_FOLDS", 2)
     monkeypatch.setattr("aug_mae.evaluation.svm.INNER_FOLDS", 2)
     options = ["--trainer.max_epochs=1", "--probe.epochs=1", "--probe.baselines=false"]
-    if name.startswith("embed/"):
+    if name == "embed/molecules":
+        options += [f"--data.molecules={EXAMPLES}/molecules.csv", "--data.label=logp"]
+    elif name.startswith("embed/"):
         options += [f"--data.{part}={EXAMPLES / part}.csv" for part in ("edges", "nodes")]
         options += ["--data.label=workshop"]
     else:
@@ -50,7 +52,8 @@ def test_every_shipped_recipe_runs(name, cli, monkeypatch):
     recipe = recipes.flatten(recipes.read(recipes.find(name)))
     ran = recipes.flatten(saved["aug_mae"]["config"])
     assert all(ran[key] == value for key, value in recipe.items() if key.startswith("model."))
-    assert ("test/micro_f1" if name.endswith("ppi") else "test/accuracy") in results("run")
+    metric = {"ppi": "micro_f1", "molecules": "r2"}.get(name.split("/")[-1], "accuracy")
+    assert f"test/{metric}" in results("run")
 
 
 @pytest.mark.parametrize(("method", "option"), [("GRACE", "drop_edge"), ("MaskGAE", "mask")])
@@ -81,7 +84,7 @@ def test_a_run_fills_its_folder_and_the_other_commands_agree_with_it(cli):
 
     for command, part in (("validate", "val"), ("test", "test")):
         lines = cli(command, "--ckpt_path=run/checkpoints/last.ckpt").splitlines()
-        assert lines[1:] == [line for line in printed.splitlines() if line.startswith(part)]
+        assert lines[2:] == [line for line in printed.splitlines() if line.startswith(part)]
     cli("predict", "--ckpt_path=run/checkpoints/last.ckpt")
     assert pd.read_csv("run/embeddings.csv").shape == (1797, 9)
 

@@ -9,7 +9,6 @@ import torch
 from torch_geometric.datasets import KarateClub
 
 from aug_mae import AugMAE, AugMAEError, LinearProbe, NodeDataModule
-from aug_mae.answers import labels as predicting
 from aug_mae.inference import fair_scoring
 from aug_mae.splits import TEST, TRAIN, VAL, completed
 from support import community_edges, pyg_graph, results, trainer
@@ -60,9 +59,8 @@ def test_a_train_mask_alone_is_kept_whole_and_the_rest_is_divided():
 
 def test_the_sample_of_a_large_graph_keeps_a_rare_class(cli, monkeypatch):
     monkeypatch.setattr(fair_scoring, "MAX_ROWS", dict.fromkeys((TRAIN, VAL, TEST), 6))
-    monkeypatch.setattr(predicting, "_SCORED_ROWS", 12)
     write(np.arange(300) < 3)
-    assert "cross-validated" in cli(*EMBED, "--predictions=p.csv")
+    cli(*EMBED)
     assert {"val/roc_auc", "test/roc_auc"} <= set(results("run"))
 
 

@@ -26,8 +26,8 @@ def inputs(isolated):
     shutil.copytree(INPUTS, ".", dirs_exist_ok=True)
 
 
-def command(edges, words):
-    options = ["--epochs=5", "--out=z.csv", "--predictions=p.csv"]
+def command(edges, words, predicts=True):
+    options = ["--epochs=5", "--out=z.csv", *["--predictions=p.csv"] * predicts]
     return ["embed", f"--edges={edges}", *options, "--nodes", *shlex.split(words)]
 
 
@@ -198,7 +198,7 @@ def test_kinds_with_no_label_get_no_prediction(cli):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_coin_flips_show_no_difference(cli, seed):
-    printed = cli(*command(RANDOM, f"coin.csv --label coin --seed {seed}"))
+    printed = cli(*command(RANDOM, f"coin.csv --label coin --seed {seed}", predicts=False))
     assert "no clear difference" in printed
     assert "on 60 test rows (95% interval" in printed
 
@@ -206,7 +206,7 @@ def test_coin_flips_show_no_difference(cli, seed):
 def test_a_rare_class_is_judged_by_average_precision(cli):
     nodes = pd.read_csv("coin.csv").assign(coin=lambda own: np.where(own["a"] > 1.2, "fraud", "ok"))
     nodes.to_csv("nodes.csv", index=False)
-    printed = cli(*command(RANDOM, "nodes.csv --label coin --run_dir run"))
+    printed = cli(*command(RANDOM, "nodes.csv --label coin --run_dir run", predicts=False))
     assert "ours less its avg. precision" in printed
     assert results("run")["test/average_precision"] > 0.6
 

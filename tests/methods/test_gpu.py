@@ -11,7 +11,7 @@ import torch
 from lightning.pytorch.strategies import DDPStrategy
 from torch_geometric.nn import GraphSAGE
 
-from aug_mae import AugMAE, GraphEmbedder, LinearProbe
+from aug_mae import AlphaSchedule, AugMAE, GraphEmbedder, LinearProbe
 from aug_mae.data.base_module import MemoryDataModule
 from aug_mae.masking import Mask
 from aug_mae.methods import by_layer
@@ -79,6 +79,37 @@ def test_training_learns(precision, mode):
     runner = trainer(30, probe, accelerator="cuda", precision=precision)
     runner.fit(AugMAE(16, hidden_dim=32, lr=0.01, drop_edge_rate=0.1), datamodule=data)
     assert probe.scores["test/accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("option", ["static_shapes", "compile_step", "replay"])
+@pytest.mark.parametrize("mode", ["full", "clusters"])
+def test_each_kind_of_static_step_learns(mode, option):
+    data, probe = MemoryDataModule(community_graph(300), mode=mode), LinearProbe()
+    model = AugMAE(16, hidden_dim=32, lr=0.01, drop_edge_rate=0.1, **{option: True})
+    trainer(30, AlphaSchedule(), probe, accelerator="cuda").fit(model, datamodule=data)
+    assert probe.scores["test/accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("recipe", [QUICK, GRAPHS, CLUSTERS])
+def test_a_replayed_run_resumes_and_follows_the_plain_one(cli, recipe):
+    miniatures.write(Path("data"), "MUTAG")
+    options = [*recipe, "--trainer.accelerator=cuda", "--trainer.max_epochs=12"]
+    cli("fit", *options, "--run_dir=plain")
+    interrupt(cli, *options, "--model.replay=true", epoch=5)
+    cli(*RESUME)
+    columns = ["train/loss", "train/lr", "mask/alpha"]
+    plain, replayed = (pd.read_csv(f"{run}/metrics.csv")[columns] for run in ("plain", "run"))
+    np.testing.assert_allclose(replayed, plain, rtol=0.05, atol=1e-4)
+
+
+@pytest.mark.parametrize("walk_from", [1, 10**6])
+def test_the_spectral_block_spans_what_the_cpus_does(monkeypatch, walk_from):
+    monkeypatch.setattr("aug_mae.features.defaults.WALK_MIN_NODES", walk_from)
+    embedder = GraphEmbedder(epochs=1, device="cuda")
+    z = embedder.fit_transform(pyg_graph())
+    embedder.save("model.ckpt")
+    on_cpu = GraphEmbedder.load("model.ckpt", device="cpu").transform(pyg_graph())
+    assert np.corrcoef(z.ravel(), on_cpu.ravel())[0, 1] > 0.99
 
 
 def test_a_gpus_checkpoint_scores_the_same_on_the_cpu(cli):

@@ -148,7 +148,8 @@ def test_steps_repeat_their_operations_and_the_trainer_never_waits(options, kind
         return tuple((function, *own) for function, own in step[first:] if any(own))
 
     assert len(set(map(after_padding, steps))) <= (1 if kind == "full" else len(steps) / 4)
-    assert pd.read_csv(tmp_path / "m.csv")["mask/alpha"].tolist() == [0, 0.25, 0.5, 0.75]
+    last_steps = np.arange(1, 5) / 4 - 1 / runner.global_step
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "m.csv")["mask/alpha"], last_steps)
 
 
 def trained(kind, options, tmp_path, *callbacks, **execution):

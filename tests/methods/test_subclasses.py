@@ -10,8 +10,8 @@ from torch_geometric.nn import GraphSAGE
 
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, FineTune, NodeDataModule
 from aug_mae.callbacks.geometry import GeometryMonitor
-from aug_mae.methods import Method
-from support import EXAMPLES, assert_identical, pyg_graph, trainer
+from aug_mae.methods import GraphMAE, GraphMAE2, Method
+from support import EXAMPLES, assert_identical, community_graph, fit, pyg_graph, trainer
 
 SHORT = ["--trainer.max_epochs=1", "--probe.epochs=1", "--probe.baselines=false"]
 
@@ -189,3 +189,32 @@ def test_embed_says_early_what_another_model_cannot_do_and_which_command_can(cli
     assert "aug-mae predict" in cli.error("embed", *files, f"--checkpoint={last}", "--out=b.csv")
     cli("predict", f"--ckpt_path={last}", *(f"--data.{file[2:]}" for file in files), "--out=b.csv")
     assert Path("b.csv").read_text() == Path("z.csv").read_text()
+
+
+def test_terms_that_a_hook_records_are_means_beside_the_others():
+    class Recording(AugMAE):
+        def reconstruction_loss(self, graph, mask, z):  # It runs in both players' passes.
+            self.record({"train/own": torch.tensor(3.0)})
+            return super().reconstruction_loss(graph, mask, z)
+
+    logged = []
+    for method in (AugMAE, Recording):
+        torch.manual_seed(0)
+        logged.append(fit(method(16, hidden_dim=8), community_graph(), 1).callback_metrics)
+    torch.testing.assert_close(logged[1], logged[0] | {"train/own": torch.tensor(3.0)})
+
+
+def test_graphmae2_without_its_additions_is_graphmae_and_its_teacher_follows():
+    options = {"hidden_dim": 8, "decoder": "mlp", "dropout": 0.0, "attention_dropout": 0.0}
+    model, plain = GraphMAE2(16, latent_weight=0, decay=0.75, **options), GraphMAE(16, **options)
+    plain.load_state_dict(model.state_dict(), strict=False)
+    found = []
+    for own in (model, plain):
+        torch.manual_seed(1)
+        found.append(own.loss(own.prepare(community_graph())))
+    torch.testing.assert_close(*found)
+
+    before = model.teacher.layers[0].weight.clone()
+    assert "train/latent" in fit(model, community_graph(), 1).callback_metrics
+    expected = before.lerp(model.encoder.layers[0].weight, 0.25)
+    torch.testing.assert_close(model.teacher.layers[0].weight, expected)

@@ -107,6 +107,8 @@ def test_a_fine_tuned_checkpoint_labels_new_files_that_have_no_labels(cli):
     cli("predict", "--ckpt_path=tuned/checkpoints/last.ckpt", *new)
 
     known, found = (pd.read_csv(name, index_col="id") for name in ("known.csv", "new.csv"))
+    assert known.pop("is_known").any()
+    assert not found.pop("is_known").any()
     pd.testing.assert_frame_equal(found[::-1], known, atol=1e-3)
     names = FineTune.load("tuned/checkpoints/last.ckpt").class_names
     assert set(found["prediction"]) <= set(names) == {"garden", "kitchen", "wood"}

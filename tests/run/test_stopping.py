@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from aug_mae import memory
 from aug_mae.answers.link_evidence import Evidence
+from aug_mae.answers.link_graph import LinkGraph
 from aug_mae.storage import outputs
 from support import EXAMPLES, QUICK, REPOSITORY, checkpoint
 
@@ -112,8 +113,6 @@ def test_too_many_pairs_are_refused_before_training(cli, monkeypatch):
 
 def test_longer_lists_of_links_are_made_in_smaller_blocks():
     ring, nodes = sp.csr_array(np.roll(np.eye(50, dtype="f4"), 1, 0)), np.arange(50)
-    evidence, sizes = Evidence(ring + ring.T, None, 0 * nodes, nodes, ring + ring.T), []
-    for top in (40, 400, 4000):
-        evidence.make_room_for(top)
-        sizes.append(evidence.block_size * top)
+    evidence = Evidence(LinkGraph.of(ring, 0 * nodes), None, nodes, is_exact=True)
+    sizes = [evidence.block_size(top) * top for top in (40, 400, 4000)]
     assert max(sizes) == sizes[0]

@@ -178,6 +178,9 @@ def test_a_plateau_scheduler_follows_the_probe(cli, adversarial):
 def test_max_steps_counts_batches_and_the_schedules_fit_it(method):
     watch = Watch()
     fit(trainer(None, AlphaSchedule(), watch, max_steps=7), method(16, hidden_dim=8), **SAMPLED)
+    assert watch.rates == pytest.approx([5e-4 * (1 + math.cos(math.pi * k / 7)) for k in range(7)])
+    model, watch = method(16, hidden_dim=8, schedule_by="epoch"), Watch()
+    fit(trainer(None, AlphaSchedule(), watch, max_steps=7), model, **SAMPLED)
     assert watch.rates == pytest.approx([1e-3] * 4 + [5e-4] * 3)
 
 
@@ -266,7 +269,7 @@ def test_ddp_spawn_brings_back_the_weights_and_the_scores():
 
 
 def test_compiling_the_step_is_refused_and_a_compiled_encoder_trains():
-    with pytest.raises(AugMAEError, match="Compile your own encoder"):
+    with pytest.raises(AugMAEError, match="compile_step"):
         fit(trainer(1), torch.compile(AugMAE(16, hidden_dim=8), backend="eager"))
     weights = []
     for wrap in (lambda module: torch.compile(module, backend="eager"), lambda module: module):

@@ -8,6 +8,7 @@ from support import community_graph
 
 NODE_METHODS = [methods.GraphMAE, methods.GRACE, methods.DGI, methods.BGRL, methods.CCASSG]
 NODE_METHODS += [methods.MaskGAE, methods.MVGRL, methods.InfoGCL, methods.SeeGera]
+NODE_METHODS += [methods.GraphMAE2]
 GRAPH_METHODS = [methods.GraphCL, methods.InfoGraph, methods.JOAO, methods.GCC, methods.Graph2vec]
 
 
@@ -22,6 +23,6 @@ def model_and_batch(method):
 def loss_of(model, batch):
     torch.manual_seed(0)
     graph = model.prepare(batch)
-    if isinstance(model, methods.AugMAE):
+    if type(model) is methods.GraphMAE:
         return model.autoencoder_terms(graph)["train/loss"].item()
     return model.loss(graph).item()

@@ -5,157 +5,143 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from aug_mae.answers import search
-from aug_mae.arrays import main_axes
+from aug_mae.answers.link_graph import LinkGraph
+from aug_mae.answers.walks import Walks, entries, largest
+from aug_mae.arrays import Matrix, main_axes, one_hot
 from aug_mae.features.sources import spectral
 
-RANKS = (16, 64)
+RANKS = (16, 64, 256)  # The last is for a graph on which the walks are exact.
 CONTENT_WIDTH = 64
-# Entries that the walks from all sources may touch, and from one block of them.
-_WORK = 3e8
-_BLOCK_WORK = 2e7
-_BLOCK_LISTED = 4096 * 40  # Each candidate of a block takes about a kilobyte.
+LISTED = 40  # Candidates from each kind of evidence.
+_BLOCK_LISTED = 4096 * 10  # Each candidate of a block takes a few kilobytes.
 
 
 class Evidence:
-    """Walks of two and three steps, a spectral embedding, embeddings, degrees and kinds.
+    """Walks, a low-rank adjacency, embeddings, degrees and kinds.
+
+    A node with no edge takes all but its embedding from the nodes that stand in for it.
+    Candidates are given as places among the `targets`.
 
     Args:
-        adjacency: Symmetric, with ones.
         content: The nodes' embeddings, if they have features.
         targets: The nodes that may be suggested.
-        taken: The pairs that are not suggested: the edges, and perhaps more.
     """
 
     def __init__(
-        self,
-        adjacency: sp.csr_array,
-        content: np.ndarray | None,
-        kinds: np.ndarray,
-        targets: np.ndarray,
-        taken: sp.csr_array,
+        self, graph: LinkGraph, content: np.ndarray | None, targets: np.ndarray, is_exact: bool
     ) -> None:
-        self.taken = taken
-        self.adjacency, self.kinds, self.targets = adjacency, kinds, targets
-        size, self.degree = len(kinds), np.diff(adjacency.indptr).astype(np.float32)
-        self.is_target = np.isin(np.arange(size), targets)
-        self.reach = int(np.clip((_WORK / size) ** 0.5, 16, 1000))
-        self.make_room_for(0)
-        self.popular = targets[np.argsort(-self.degree[targets], stable=True)]
+        self.graph, self.targets, self.is_exact = graph, targets, is_exact
+        self.walks, self.taken = Walks(graph, targets, is_exact), graph.taken[:, targets]
+        self.degrees, size = graph.stand_ins @ graph.degrees, len(graph.kinds)
+        self.popular = np.argsort(-graph.degrees[targets], stable=True)
 
-        # A walk from a hub goes on only to its least common neighbours.
-        idf = adjacency @ sp.diags_array(1 / (1 + self.degree))
-        steps = _as_matrix(_largest(idf, self.reach), size)
-        self.step = (sp.diags_array(1 / self.degree.clip(1)) @ steps).tocsr()
-
-        values, vectors = spectral.leading_eigenvectors(spectral.regularised(adjacency), RANKS[-1])
-        self.spectral = vectors * np.sqrt(values.clip(0) * size).astype(np.float32)
+        self.ranks = RANKS if is_exact else RANKS[:-1]
+        count = int(np.clip(size // 8, 1, self.ranks[-1]))
+        values, vectors = spectral.leading_eigenvectors(
+            spectral.regularised(graph.adjacency), count
+        )
+        self.spectral = graph.stand_ins @ (
+            vectors * np.sqrt(values.clip(0) * size).astype(np.float32)
+        )
+        self.of_targets = (
+            self.spectral[targets] * np.sqrt(self.degrees + self.degrees.mean())[targets, None]
+        )
+        self.lengths = np.linalg.norm(self.of_targets, axis=1).clip(1e-12)
         self.content = np.zeros((size, 1), np.float32)
         if content is not None:
             center, axes = main_axes(content, CONTENT_WIDTH)
             self.content = normalize(content @ axes - center @ axes)
-        self.around = normalize(adjacency @ self.content)
-        members = sp.csr_array((np.ones(size), (np.arange(size), kinds)))
-        self.mixing = np.log(normalize((members.T @ adjacency @ members).toarray(), "l1") + 1e-3)
+        self.around = normalize(graph.stand_ins @ (graph.adjacency @ self.content))
+        members = one_hot(graph.kinds, graph.kinds.max() + 1)
+        self.mixing = np.log(
+            normalize((members.T @ graph.adjacency @ members).toarray(), "l1") + 1e-3
+        )
 
-    def make_room_for(self, top: int) -> None:
-        """Set how many candidates each kind of evidence puts forward."""
-        self.listed = max(top, min(self.reach, 40))
-        by_walks = np.clip(_BLOCK_WORK / min(self.reach**2, len(self.kinds)), 64, 4096)
-        self.block_size = max(1, min(int(by_walks), _BLOCK_LISTED // self.listed))
+    def block_size(self, listed: int) -> int:
+        return max(1, min(self.walks.block_size, _BLOCK_LISTED // listed))
 
-    def __call__(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Candidates with -1 for a gap (sources x n), and their evidence (sources x n x parts)."""
-        linked = self.taken[sources]
-        two = self.step[sources] @ self.step
-        three = _as_matrix(_largest(two, self.reach), two.shape[1], two) @ self.step
-        idf = sp.diags_array(self.is_target * (1 + self.degree) ** -0.3)
-        walks = [walk @ idf for walk in (two, three)]
-        lists = [_largest(walk - walk * linked, self.listed + 1) for walk in walks]
-        lists += [self._nearest(sources, lists), self.most_popular(sources)]
+    def __call__(
+        self, sources: np.ndarray, listed: int = LISTED, is_allowed: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Candidates with -1 for a gap (sources x n), and their evidence (sources x n x parts).
+
+        Those that `is_allowed` flags are listed besides, so that all are judged alike.
+        """
+        taken, walks = self.taken[sources], self.walks(sources)
+        signals = [_without(walk, taken) for walk in walks]
+        if self.is_exact:
+            signals.append(_without(self.spectral[sources] @ self.of_targets.T, taken))
+        lists = [largest(signal, listed + 1) for signal in signals]
+        lists += [self._nearest(sources, lists, listed), self.most_popular(sources, listed)]
+        if is_allowed is not None:
+            allowed = np.flatnonzero(is_allowed)
+            own = [largest(signal[:, allowed], listed + 1) for signal in signals]
+            lists += [np.where(found < 0, -1, allowed[found]) for found in own]
+            lists.append(self.most_popular(sources, listed, is_allowed))
         candidates = np.sort(np.hstack(lists), axis=1)
 
-        rows = np.broadcast_to(np.arange(len(sources))[:, None], candidates.shape)
-        is_new = (np.diff(candidates, prepend=-1) > 0) & (candidates != sources[:, None])
-        is_new &= _entries(linked, rows, candidates) == 0
+        is_new = np.diff(candidates, prepend=-1) > 0
+        is_new &= (self.targets[candidates] != sources[:, None]) & (entries(taken, candidates) == 0)
         order = (~is_new).argsort(1, stable=True)[:, : max(is_new.sum(1).max(), 1)]
         candidates = np.take_along_axis(np.where(is_new, candidates, -1), order, 1)
-        rows = rows[:, : candidates.shape[1]]
-        walked = [_entries(walk, rows, candidates) for walk in (two, three)]
+        walked = [entries(signal, candidates) for signal in signals[: len(walks)]]
         return candidates, self._parts(sources, candidates, walked)
 
-    def _nearest(self, sources: np.ndarray, walked: list[np.ndarray]) -> np.ndarray:
-        """On a large graph, only for sources whose walks found few, if features can tell."""
-        found = np.full((len(sources), min(self.listed, len(self.targets))), -1)
-        is_small = len(self.kinds) * len(self.targets) <= search.EXACT_PAIRS / 4
+    def _nearest(self, sources: np.ndarray, walked: list[np.ndarray], listed: int) -> np.ndarray:
+        """By the embeddings. On a large graph, only for sources whose walks found nothing."""
+        found = np.full((len(sources), min(listed // 2, len(self.targets))), -1)
         is_lost = (np.hstack(walked) >= 0).sum(1) == 0
-        if (asking := np.flatnonzero(is_small | (is_lost & self.content.any()))).size:
-            keys = self.targets if is_small else self.popular[:50_000]
-            rows = search.nearest(
-                self._position(sources[asking]), self._position(keys), self.listed
-            )
-            found[asking] = keys[rows[0]]
+        if self.content.any() and (asking := np.flatnonzero(self.is_exact | is_lost)).size:
+            keys, own = self.popular[:50_000], sources[asking]
+            wanted = self.around[own] + self.content[own] * (not self.graph.is_bipartite)
+            found[asking] = keys[
+                search.nearest(wanted, self.content[self.targets[keys]], listed // 2)[0]
+            ]
         return found
 
-    def _position(self, nodes: np.ndarray) -> np.ndarray:
-        return np.hstack([normalize(self.spectral[nodes]), self.content[nodes]])
-
-    def most_popular(self, sources: np.ndarray) -> np.ndarray:
+    def most_popular(
+        self, sources: np.ndarray, count: int, is_allowed: np.ndarray | None = None
+    ) -> np.ndarray:
         """Those that are not linked yet, so that every source has enough candidates."""
         taken = self.taken[sources]
-        first = self.popular[: self.listed + 1 + min(int(np.diff(taken.indptr).max()), 2000)]
-        is_taken = (taken[:, first].toarray() != 0) | (first == sources[:, None])
-        return first[is_taken.argsort(1, stable=True)[:, : self.listed]]
+        popular = self.popular if is_allowed is None else self.popular[is_allowed[self.popular]]
+        first = popular[: count + 1 + min(int(np.diff(taken.indptr).max()), 2000)]
+        is_taken = (taken[:, first].toarray() != 0) | (self.targets[first] == sources[:, None])
+        return first[is_taken.argsort(1, stable=True)[:, :count]]
 
     def _parts(
-        self, sources: np.ndarray, candidates: np.ndarray, walked: list[np.ndarray]
+        self, sources: np.ndarray, places: np.ndarray, walked: list[np.ndarray]
     ) -> np.ndarray:
         def products(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
             return (theirs @ own[:, :, None])[:, :, 0]
 
-        degree, spectral_rows = self.degree[candidates], self.spectral[candidates]
-        signals = [*walked]
-        for rank in RANKS:
-            score = products(self.spectral[sources, :rank], spectral_rows[:, :, :rank])
-            signals.append(score.clip(0) * np.sqrt(degree + self.degree.mean()))
-        signals = [np.where(candidates < 0, 0, signal) for signal in signals]
-        relative = [np.log(s / s.max(1, keepdims=True).clip(1e-20) + 1e-2) for s in signals]
-        lengths = np.sqrt(np.einsum("ijk,ijk->ij", spectral_rows, spectral_rows)).clip(1e-12)
-        content = self.content[candidates]
+        candidates, theirs, own = (
+            self.targets[places],
+            self.of_targets[places],
+            self.spectral[sources],
+        )
+        low_rank = [products(own[:, :rank], theirs[:, :, :rank]) for rank in self.ranks]
+        signals = [np.where(places < 0, 0, signal.clip(0)) for signal in (*walked, *low_rank)]
+        content, is_new = self.content[candidates], self.graph.degrees == 0
         parts = [
-            *relative,
-            np.log(walked[0] * self.degree[sources, None] + 1e-3),
-            products(normalize(self.spectral[sources]), spectral_rows) / lengths,
+            *(np.log(s / s.max(1, keepdims=True).clip(1e-20) + 1e-2) for s in signals),
+            np.log(walked[0] + 1e-3),
+            low_rank[-1]
+            / self.lengths[places]
+            / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12),
             products(self.content[sources], content),
             products(self.around[sources], content),
-            np.log1p(degree),
-            np.log1p(self.degree[sources, None]),
-            self.mixing[self.kinds[sources, None], self.kinds[candidates]],
+            np.log1p(self.degrees[candidates]),
+            np.log1p(self.degrees[sources, None]),
+            is_new[candidates],
+            is_new[sources, None],
+            self.mixing[self.graph.kinds[sources, None], self.graph.kinds[candidates]],
         ]
         return np.stack(np.broadcast_arrays(*parts), axis=2, dtype=np.float32)
 
 
-def _largest(matrix: sp.csr_array, count: int) -> np.ndarray:
-    """The columns of each row's `count` largest positive entries, and then -1."""
-    matrix = matrix.tocsr()
-    matrix.eliminate_zeros()
-    lengths = np.diff(matrix.indptr)
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    # Positive floats sort as their bits do, so one sort of whole numbers orders every row.
-    order = ((rows << 32) - matrix.data.astype(np.float32).view(np.int32)).argsort()
-    rank = np.arange(len(rows)) - matrix.indptr[rows]
-    found = np.full((len(lengths), min(count, max(lengths.max(), 1))), -1, matrix.indices.dtype)
-    found[rows[rank < count], rank[rank < count]] = matrix.indices[order[rank < count]]
-    return found
-
-
-def _as_matrix(columns: np.ndarray, width: int, values: sp.csr_array | None = None) -> sp.csr_array:
-    """With entries at the `columns` that `_largest` gave: ones, or those of `values`."""
-    rows, places = np.nonzero(columns >= 0)
-    chosen = columns[rows, places]
-    ones = sp.csr_array((np.ones(len(rows), np.float32), (rows, chosen)), (len(columns), width))
-    return ones if values is None else ones * values
-
-
-def _entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    matrix.sum_duplicates()
-    return matrix[rows.ravel(), columns.ravel()].reshape(rows.shape)
+def _without(signal: Matrix, taken: sp.csr_array) -> Matrix:
+    if not isinstance(signal, np.ndarray):
+        return (signal - signal * taken).tocsr()
+    signal[taken.nonzero()] = 0
+    return signal

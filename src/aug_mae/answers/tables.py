@@ -9,13 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aug_mae.arrays import Examples
+from aug_mae.arrays import Examples, with_skipped_rows
 from aug_mae.errors import InputError
 from aug_mae.io.table import as_text
 
+MAX_LISTED_CLASSES = 20
 
-def find_rows(examples: Examples, wanted: Any) -> np.ndarray | None:
-    """The rows of one id or several, each of which may be a pair of a kind and an id."""
+
+def find_rows(
+    examples: Examples, wanted: Any, is_preferred: np.ndarray | None = None
+) -> np.ndarray | None:
+    """The rows of one id or several, each of which may be a pair of a kind and an id.
+
+    Of the rows that share an id, those that are preferred, if any is.
+    """
     if wanted is None:
         return None
     ids, _, kinds = examples
@@ -36,7 +43,7 @@ def find_rows(examples: Examples, wanted: Any) -> np.ndarray | None:
     for item in [wanted] if is_one else wanted:
         if not (own := rows_of(item)):
             raise InputError(f"The graph has no id {item!r}. Its first is {ids[0]!r}.")
-        found += own
+        found += [row for row in own if is_preferred is not None and is_preferred[row]] or own
     return np.array(found, int)
 
 
@@ -66,18 +73,41 @@ def pair_table(
 
 def prediction_table(
     examples: Examples,
+    predicted: np.ndarray,
     values: np.ndarray,
-    class_names: list[str] | None,
-    is_multilabel: bool = False,
+    is_known: np.ndarray,
+    names: list[str] | None,
+    skipped: list[tuple[int, str]] | None = None,
 ) -> pd.DataFrame:
-    """`values` are measurements, or a row of probabilities for each example."""
-    values = values[examples.order]
-    columns: dict[str, Any] = {"id": examples.ids[examples.order], "prediction": values}
-    if is_multilabel:
-        columns["prediction"] = ["|".join(map(str, np.flatnonzero(row > 0.5))) for row in values]
-    elif values.ndim == 2:
-        names = np.array(class_names or range(values.shape[1]), object)
-        columns |= {"prediction": names[values.argmax(1)], "probability": values.max(1)}
+    """`predicted` are classes, measurements, or several columns of flags or of measurements.
+
+    `values` are the probabilities of the classes or of the flags, which `names` name.
+    """
+    titles = np.array(names or range(values[:1].size), object)
+    is_measured, columns = predicted.dtype.kind == "f", dict[str, Any]()
+    if predicted.ndim == 2 and is_measured:
+        columns = {f"prediction_{name}": own for name, own in zip(titles, predicted.T, strict=True)}
+    elif predicted.ndim == 2:
+        columns["prediction"] = np.array(
+            ["|".join(map(str, titles[row == 1])) for row in predicted], object
+        )
+    elif is_measured:
+        columns["prediction"] = predicted
+    else:
+        chances = np.take_along_axis(values, predicted[:, None], 1)[:, 0]
+        columns = {"prediction": titles[predicted], "probability": chances}
     if examples.kinds is not None:
-        columns["type"] = examples.kinds[examples.order]
-    return pd.DataFrame(columns).infer_objects()
+        columns["type"] = examples.kinds
+    if not is_measured and (len(titles) <= MAX_LISTED_CLASSES or predicted.ndim == 2):
+        columns |= {f"probability_{name}": own for name, own in zip(titles, values.T, strict=True)}
+    examples, (*tables, known) = with_skipped_rows(
+        examples, skipped, *columns.values(), is_known.astype("f4")
+    )
+    columns = {
+        "id": examples.ids,
+        **dict(zip(columns, tables, strict=True)),
+        "is_known": known == 1,
+    }
+    return pd.DataFrame(
+        {name: own[examples.order] for name, own in columns.items()}
+    ).infer_objects()

@@ -22,7 +22,7 @@ Record = dict[str, Any]
 FORMAT_VERSION = 1
 _LIBRARIES = ("torch", "lightning", "torch-geometric", "scikit-learn")
 # Paths say where the data lay and not what was run, and records get shared.
-_PATHS = ("data.root", "data.edges", "data.nodes", "data.features")
+_PATHS = ("data.root", "data.edges", "data.nodes", "data.features", "data.molecules")
 
 
 @dataclass(frozen=True)

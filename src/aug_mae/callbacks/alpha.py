@@ -10,10 +10,10 @@ from aug_mae.storage.checkpoint import KEY
 
 
 class AlphaSchedule(Callback):
-    """Moves the generator's share in the masks, epoch by epoch.
+    """Moves the generator's share in the masks.
 
-    `alpha = start + (epoch / epochs) ** exponent * (end - start)`. Does nothing
-    for a model with no generator.
+    `alpha = start + (epoch / epochs) ** exponent * (end - start)`. A run of under ten epochs, or
+    one that `max_steps` ends, counts steps instead. It does nothing with no generator.
 
     Args:
         start: Alpha in the first epoch.

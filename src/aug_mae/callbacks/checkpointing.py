@@ -104,7 +104,7 @@ class RunCheckpoint(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         # After an epoch's last step, wait for its end: the metrics are logged there.
         done = compat.batches_done(trainer)[0]
-        is_last = done >= trainer.num_training_batches or trainer.global_step == trainer.max_steps
+        is_last = trainer.is_last_batch or trainer.global_step == trainer.max_steps
         if not is_last and done % trainer.accumulate_grad_batches == 0:
             self._at_boundary(trainer)
 

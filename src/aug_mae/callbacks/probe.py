@@ -83,7 +83,7 @@ class LinearProbe(Callback):
             raise InputError("probe.clustering needs one class for each example. Turn it off.")
         if stage == "fit":
             self._is_scored = False
-            self._untrained = weights_of(model_and_data(trainer)[0].encoder)
+            self.take_untrained(model_and_data(trainer)[0])
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.scores, self._is_scored = self._evaluate(trainer, None, self.baselines), True
@@ -108,6 +108,9 @@ class LinearProbe(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._untrained = state_dict["untrained_encoder"]
+
+    def take_untrained(self, model: Method) -> None:
+        self._untrained = weights_of(model.encoder)
 
     def take_untrained_from(self, saved: dict[str, Any]) -> None:
         """Take a checkpoint's starting weights, if it has them."""

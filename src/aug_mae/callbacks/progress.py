@@ -28,6 +28,7 @@ class RunProgress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         total = self.total_train_batches * planned_epochs(trainer)
+        total = trainer.max_steps if total == float("inf") else total
         self._bar = tqdm(
             desc="Training",
             total=total if 0 < total < float("inf") else None,

@@ -28,20 +28,33 @@ from aug_mae.options import (
     names_of,
 )
 from aug_mae.storage import guard
-from aug_mae.storage.atomic import WriteError, written_together
+from aug_mae.storage.atomic import WriteError
 
 if TYPE_CHECKING:
     from aug_mae.data.base_module import BaseDataModule
+    from aug_mae.inference.stored_answers import Answers
     from aug_mae.methods import Method
     from aug_mae.run.training import Run
     from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
-_FILES = ("edges", "nodes", "features")
-_READING = (*_FILES, *names_of(*DATA_OPTIONS), "seed", "mode")
-TOP = 10
-_ANSWERS = ("predictions", "similar", "links")
+_FILES = ("edges", "nodes", "features", "molecules")
+_READING = (*_FILES, *names_of(*DATA_OPTIONS), "smiles", "seed", "mode")
+_OF_MOLECULES = (
+    "molecules",
+    "smiles",
+    "id",
+    "name",
+    "label",
+    "split",
+    "task",
+    "missing",
+    "seed",
+    "decimal",
+    *names_of(FileOptions),
+)
+_ANSWERS = ("predictions", "similar", "links", "clusters")
 _TRAINING = ("epochs", "dim", "run_dir", "warm_start", "mode")
 
 
@@ -49,12 +62,14 @@ def build_parser() -> CommandParser:
     parser = CommandParser("embed", __doc__)
     add = parser.add_argument_group("files").add_argument
     graph = "a table of edges, a matrix, or GraphML, GML and the like; several tables are joined"
-    add("--edges", required=True, action="append", help=graph)
+    add("--edges", action="append", help=graph)
     add("--nodes", action="append", help="node table, or once for each part of it or kind of node")
     more = "more features: .npy, sparse .npz, or JSON lists of indices"
     add("--features", action="append", help=more)
+    add("--molecules", action="append", help="in place of those three, a table of SMILES")
+    add("--smiles", metavar="COL", help="its column of SMILES, where that cannot be told")
     parser.add_options("how they are written", FileOptions, CellOptions)
-    parser.add_options("columns", ColumnOptions, LabelOptions)
+    parser.add_options("columns", ColumnOptions, LabelOptions, several=["label"])
     parser.add_options("the model's input", EncodingOptions)
 
     add = parser.add_argument_group("results").add_argument
@@ -63,8 +78,10 @@ def build_parser() -> CommandParser:
     add("--predictions", type=Path, metavar="FILE", help="every row's predicted --label")
     add("--similar", type=Path, metavar="FILE", help="each row's nearest others")
     add("--links", type=Path, metavar="FILE", help="each node's likeliest missing edges")
+    add("--clusters", type=Path, metavar="FILE", help="a group for each row")
+    add("--num_clusters", type=int, metavar="K", help="how many groups (default: chosen)")
     add("--exact_ids", action="store_true", help="in CSV, put no ' before text like a formula")
-    add("--top", type=int, metavar="K", help="rows for each source in those two (default: 10)")
+    add("--top", type=int, metavar="K", help="rows a source in --similar and --links (default: 10)")
 
     add = parser.add_argument_group("model").add_argument
     add("--checkpoint", type=Path, help="embed with this trained model, and train nothing")
@@ -86,51 +103,24 @@ def main(args: list[str]) -> None:
     # Huge pages speed up a large graph's sparse products. torch reads this once, as it starts.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     reading = {name: value for name in _READING if (value := getattr(options, name)) is not None}
-    reading |= {name: reading[name][0] for name in _FILES if len(reading.get(name, ())) == 1}
+    reading |= {
+        name: reading[name][0] for name in (*_FILES, "label") if len(reading.get(name, ())) == 1
+    }
+    from aug_mae.cli.answering import write_results
+
     if options.checkpoint is not None:
-        _write(options, *_restore(options, reading))
+        write_results(options, *_restore(options, reading))
         return
     run = _train(options, reading)
     try:
-        _write(options, run.model, run.data)
+        write_results(
+            options, run.model, run.data, checkpoint=getattr(run.folder, "checkpoint", None)
+        )
     except (Signalled, KeyboardInterrupt, WriteError, MemoryError):
         if run.folder is not None and run.folder.checkpoint.exists():
             command = _command_for(options, run.folder)
             print(f"The model is saved. Write the results with:\n{command}", file=sys.stderr)
         raise
-
-
-def _write(options: argparse.Namespace, model: "Method", data: "BaseDataModule") -> None:
-    from aug_mae.inference import pairs
-    from aug_mae.inference.anomalies import anomaly_scores
-    from aug_mae.inference.embedding import embeddings
-    from aug_mae.inference.predictions import predicted_labels
-    from aug_mae.storage.outputs import write_embeddings, write_table
-
-    z, top, more = embeddings(model, data).numpy(), options.top or TOP, {}
-    write = partial(write_table, exact_ids=options.exact_ids)
-    if options.errors:
-        names = ("reconstruction_error", "worst_columns")
-        more = {
-            k: v for k, v in zip(names, anomaly_scores(model, data), strict=True) if v is not None
-        }
-    with written_together():
-        write_embeddings(options.out, z, data.graph.examples(), more, options.exact_ids)
-        if options.predictions:
-            write(options.predictions, predicted_labels(model, data))
-        if options.similar:
-            write(options.similar, pairs.similar_table(model, data, top))
-        if options.links:
-            write(options.links, pairs.link_table(pairs.fit_links(model, data), data, top))
-
-
-def _require_answerable(options: argparse.Namespace, data: "BaseDataModule") -> None:
-    from aug_mae.inference import pairs
-
-    if options.links:
-        pairs.require_links(data)
-    if options.links or options.similar:
-        pairs.require_room(data, options.top or TOP)
 
 
 def _command_for(options: argparse.Namespace, run: "RunFolder") -> str:
@@ -152,8 +142,22 @@ def _outputs(options: argparse.Namespace) -> dict[str, Path]:
     return {name: path for name in ("out", *_ANSWERS) if (path := getattr(options, name))}
 
 
+def _check_kind_of_data(options: argparse.Namespace) -> None:
+    if options.molecules:
+        others = (name for name in (*_READING, "links") if name not in _OF_MOLECULES)
+        if idle := [name for name in others if getattr(options, name) is not None]:
+            raise InputError(f"--{idle[0]} does not apply to --molecules. Leave it out.")
+    elif not options.edges:
+        raise InputError(
+            "Give the graph as --edges, or SMILES as --molecules. See aug-mae embed --help."
+        )
+    elif len(options.label or ()) > 1 or options.smiles is not None:
+        raise InputError("--smiles and several labels are for --molecules. Give one --label.")
+
+
 def _check(options: argparse.Namespace) -> None:
     """All that can be refused before torch is imported."""
+    _check_kind_of_data(options)
     vars(options).update({name: path.expanduser() for name, path in _outputs(options).items()})
     options.config = options.config and [str(recipes.find(name)) for name in options.config]
     named = {
@@ -169,12 +173,21 @@ def _check(options: argparse.Namespace) -> None:
         )
     guard.require_outputs(_outputs(options), inputs, options.run_dir and Path(options.run_dir))
     require_optional_counts(
-        {"--dim": options.dim, "--epochs": options.epochs, "--top": options.top}
+        {
+            "--dim": options.dim,
+            "--epochs": options.epochs,
+            "--top": options.top,
+            "--num_clusters": options.num_clusters,
+        }
     )
-    if options.label is None and (options.predictions or options.task):
+    if options.label is None and (options.task or (options.predictions and not options.checkpoint)):
         raise InputError("--predictions and --task are about a column of labels. Add --label.")
     if options.top and not (options.similar or options.links):
         raise InputError("--top counts the rows of --similar and --links. Add one of them.")
+    if options.num_clusters and not options.clusters:
+        raise InputError("--num_clusters counts the groups of --clusters. Add that.")
+    if options.time is not None and not options.links:
+        raise InputError("--time is for --links. Add that, or give the column to --edge_features.")
     if options.links and options.graph_id is not None:
         raise InputError("--links is for the nodes of one graph. Leave out --graph_id or --links.")
     require_range("--seed", options.seed or 0, 0, 2**32 - 1)
@@ -188,12 +201,16 @@ def _check(options: argparse.Namespace) -> None:
 def _train(options: argparse.Namespace, reading: dict[str, Any]) -> "Run":
     """`aug-mae fit` with the default recipe."""
     overlays = [f"--config={recipes.as_option(Path(path))}" for path in options.config or []]
-    recipe = recipes.embedding_recipe(options.graph_id is not None, options.dim)
+    kind: Any = (
+        "molecules" if options.molecules else "node" if options.graph_id is None else "graph"
+    )
+    recipe = recipes.embedding_recipe(kind, options.dim)
     recipe["data"]["init_args"] |= {name: v for name, v in reading.items() if name != "seed"}
     flags = {"trainer.max_epochs": options.epochs, "seed_everything": options.seed}
     flags |= {"run_dir": options.run_dir, "warm_start": options.warm_start}
     given = {flag: value for flag, value in flags.items() if value is not None}
 
+    from aug_mae.cli.answering import require_answerable
     from aug_mae.cli.fit import fit, read_options
     from aug_mae.inference.anomalies import require_decoder
     from aug_mae.run.resume import require_stored_width, stored_options
@@ -204,7 +221,8 @@ def _train(options: argparse.Namespace, reading: dict[str, Any]) -> "Run":
     config = read_options("fit", [recipe, *overlays, given])
     if options.errors and isinstance(method := resolve_name(config.model.class_path), type):
         require_decoder(method)
-    run = fit(config, partial(_require_answerable, options), partial(_command_for, options))
+    check, then = partial(require_answerable, options), partial(_command_for, options)
+    run = fit(config, check, then, shows_scores=not options.predictions)
     if not run.trainer.is_global_zero:
         raise SystemExit(0)
     return run
@@ -212,37 +230,49 @@ def _train(options: argparse.Namespace, reading: dict[str, Any]) -> "Run":
 
 def _restore(
     options: argparse.Namespace, reading: dict[str, Any]
-) -> tuple["Method", "BaseDataModule"]:
+) -> tuple["Method", "BaseDataModule", "Answers"]:
     from aug_mae.callbacks.probe import LinearProbe
+    from aug_mae.cli.answering import require_answerable
     from aug_mae.inference.embedding import default_device, embeddings, warn_if_collapsed
+    from aug_mae.inference.stored_answers import Answers
     from aug_mae.run.resume import training_files
     from aug_mae.storage.checkpoint import KEY, read_checkpoint
     from aug_mae.summary import score_table
 
     saved = read_checkpoint(options.checkpoint.expanduser())
     guard.require_outputs(_outputs(options), training_files(saved))
+    answers = Answers.of(saved)
+    if options.predictions and options.label is None and answers.predictor is None:
+        raise InputError(
+            f"{options.checkpoint} holds no predictor, since its run wrote no --predictions. "
+            "Add --label."
+        )
     model, data = (_from_config if options.config else _from_checkpoint)(options, reading, saved)
     model, data.mode = model.to(default_device()), "auto"  # The new graph may be of another size.
-    _require_answerable(options, data)
+    require_answerable(options, data)
     data.require_room_for(model.out_features)
     data.choose_mode(model, model.device)
     warn_if_collapsed(embeddings(model, data))
-    if options.label is not None:
+    if options.label is not None and not options.predictions:
         probe = LinearProbe(**saved[KEY].get("config", {}).get("probe", {}))
         probe.take_untrained_from(saved)
         log.info(score_table(probe.score(model, data, ("val", "test"))))
-    return model, data
+    return model, data, answers
 
 
 def _from_checkpoint(
     options: argparse.Namespace, reading: dict[str, Any], saved: dict[str, Any]
 ) -> tuple["Method", "BaseDataModule"]:
     from aug_mae.data.file_module import FileDataModule
+    from aug_mae.data.molecule_module import MoleculeDataModule
     from aug_mae.methods.restoring import restore_method
     from aug_mae.storage.checkpoint import KEY, MissingCodeError
 
     try:
-        model, data = restore_method(saved), FileDataModule(**reading)
+        model, data = (
+            restore_method(saved),
+            (MoleculeDataModule if options.molecules else FileDataModule)(**reading),
+        )
     except MissingCodeError as error:
         raise InputError(
             f"{options.checkpoint} needs code of your own, which --checkpoint never imports. Add "
@@ -264,9 +294,14 @@ def _from_config(
     from aug_mae.run.training import assemble
 
     overlays = [f"--config={recipes.as_option(Path(path))}" for path in options.config]
-    files = dict.fromkeys((*_FILES, "label", "split")) | reading
+    files = dict.fromkeys(("label", "split", *(() if options.molecules else _FILES[:3]))) | reading
     files.pop("seed", None)
-    data = {"data": {"class_path": "aug_mae.FileDataModule", "init_args": files}}
+    data = {
+        "data": {
+            "class_path": f"aug_mae.{'Molecule' if options.molecules else 'File'}DataModule",
+            "init_args": files,
+        }
+    }
     config = read_options("fit", [f"--ckpt_path={options.checkpoint}", *overlays, data])
     require_no_conflict(saved, plain(config), is_training=False)
     run = assemble(config, saved=saved)

@@ -1,23 +1,26 @@
 """`fit`, `finetune`, `validate`, `test` and `predict`, which share their options."""
 
 import gc
+import json
 import logging
 import signal
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from jsonargparse import Namespace
 from lightning.pytorch import seed_everything
 
+from aug_mae import recipes
+from aug_mae.arrays import with_skipped_rows
 from aug_mae.callbacks.checkpointing import Interrupted
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.inference.embedding import joined, warn_if_collapsed, without_jitter
 from aug_mae.methods.fine_tune import FineTune, with_stored_head
-from aug_mae.methods.restoring import load_weights
 from aug_mae.run import launchers, resume
 from aug_mae.run.config import configure, input_files, plain
 from aug_mae.run.fine_tuning import FINE_TUNING_EPOCHS, fine_tune, predictions
@@ -69,6 +72,8 @@ def read_options(command: str, options: list[Any]) -> Namespace:
         stored.append({"trainer": {"max_epochs": FINE_TUNING_EPOCHS}})
     elif command != "fit":  # Scoring takes one process, whatever the training took.
         stored.append({"trainer": _ONE_DEVICE})
+    if stored and "data" in stored[0] and _has_other_data(stored[0], options):
+        del stored[0]["data"]
     config = configure(*stored, *options, command=command)
     if config.ckpt_path is not None and resumed is None:
         raise InputError("Give ckpt_path on the command line, not in a config file.")
@@ -77,10 +82,24 @@ def read_options(command: str, options: list[Any]) -> Namespace:
     return config
 
 
+def _has_other_data(stored: dict[str, Any], options: list[Any]) -> bool:
+    """The options of one class of data mean something else to another, or nothing."""
+    words = [word for own in options if isinstance(own, str) for word in own.split("=", 1)]
+    layers = [own for own in options if isinstance(own, dict)]
+    for flag, value in pairwise(words):
+        if flag in ("--config", "-c"):
+            layers.append(json.loads(value) if value.startswith("{") else recipes.read(Path(value)))
+    named = [own["data"].get("class_path") for own in layers if isinstance(own.get("data"), dict)]
+    named += [resume.value_of(words, flag) for flag in ("--data", "--data.class_path")]
+    classes = {name.rpartition(".")[2] for name in (stored["data"]["class_path"], *named) if name}
+    return len({name for name in classes if name.endswith("Module")}) > 1
+
+
 def fit(
     config: Namespace,
     check: Callable[[BaseDataModule], None] | None = None,
     then: Callable[[RunFolder], str] | None = None,
+    shows_scores: bool = True,
 ) -> Run:
     """`then` gives the command that would finish this one, once a stopped run has been resumed."""
     try:
@@ -97,7 +116,8 @@ def fit(
         if stop.signal_number == getattr(signal, "SIGUSR1", None):
             launchers.requeue()
         raise SystemExit(128 + stop.signal_number) from None
-    log.info(score_table(run.parts.probe.scores))
+    if shows_scores:
+        log.info(score_table(run.parts.probe.scores))
     _warn_if_decayed(run.parts.probe.scores, run.model.hparams["weight_decay"])
     if run.folder is not None:
         log.info("The run is in %s", run.folder.path)
@@ -128,9 +148,8 @@ def _apply(command: str, config: Namespace) -> None:
     saved = read_checkpoint(Path(config.ckpt_path).expanduser())
     resume.require_no_conflict(saved, plain(config), is_training=False)
     outputs = _outputs(config, saved)
-    run = assemble(config, saved=saved)
-    load_weights(run.model, saved)
-    run.parts.probe.take_untrained_from(saved)
+    run = assemble(config, saved=saved, may_transfer=not outputs)
+    run.load_weights(saved)
     trainer = make_trainer(run.parts, [run.parts.probe], alone=True)
     if not outputs:
         getattr(trainer, command)(run.model, datamodule=run.data, verbose=False)
@@ -142,8 +161,9 @@ def _apply(command: str, config: Namespace) -> None:
         if "out" in outputs:
             batches: Any = trainer.predict(run.model, datamodule=run.data, return_predictions=True)
             warn_if_collapsed(z := without_jitter(joined(batches)))
-            examples = run.data.graph.examples()
-            write_embeddings(outputs["out"], z.numpy(), examples, exact_ids=config.exact_ids)
+            examples = run.data.predicted_examples(len(z))
+            examples, (rows,) = with_skipped_rows(examples, run.data.graph.skipped, z.numpy())
+            write_embeddings(outputs["out"], rows, examples, exact_ids=config.exact_ids)
 
 
 def _outputs(

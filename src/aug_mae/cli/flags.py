@@ -19,11 +19,11 @@ _TOP_LEVEL = {
     "exact_ids",
 }
 _MODEL = {"lr", "gradient_clip", "adversarial", "uniformity_weight", "edge_dim"}
-_MODEL |= {"encoder", "decoder", "generator"}
-_DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "name", "store"}
+_MODEL |= {"static_shapes", "compile_step", "replay", "encoder", "decoder", "generator"}
+_DATA = {"batch_size", "root", "tfidf", "rescale", "holdout_edges", "dataset", "store"}
 # Options of the data that `embed` has as flags of its own.
-_READING = {"edges", "nodes", "features", "mode", *names_of(*DATA_OPTIONS)}
-_EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim"}
+_READING = {"edges", "nodes", "features", "molecules", "smiles", "mode", *names_of(*DATA_OPTIONS)}
+_EMBED_ONLY = {"checkpoint", "links", "similar", "top", "errors", "dim", "clusters", "num_clusters"}
 
 
 def as_flags(message: str, command: str) -> str:

@@ -16,14 +16,18 @@ class CommandParser(argparse.ArgumentParser):
             f"aug-mae {command}", description=description, allow_abbrev=False, **kwargs
         )
 
-    def add_options(self, title: str, *groups: type) -> None:
-        """A flag for each option. One that is left out is None, whatever the option's default."""
+    def add_options(self, title: str, *groups: type, several: Sequence[str] = ()) -> None:
+        """A flag for each option. One that is left out is None, whatever the option's default.
+
+        Those in `several` take a list, though their option is one value.
+        """
         add = self.add_argument_group(title).add_argument
         for option in fields_of(*groups):
             text = option.metadata["help"].removesuffix(".")
-            add(
-                f"--{option.name}", help=text[0].lower() + text[1:], default=None, **_syntax(option)
+            syntax: Any = _syntax(option) | (
+                {"action": "extend", "nargs": "+"} if option.name in several else {}
             )
+            add(f"--{option.name}", help=text[0].lower() + text[1:], default=None, **syntax)
 
     def error(self, message: str) -> NoReturn:
         unknown = re.search(r"unrecognized arguments: (\S+)", message)

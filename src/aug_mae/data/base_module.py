@@ -14,6 +14,7 @@ from lightning.pytorch import LightningDataModule
 from torch_geometric.data import Data
 
 from aug_mae import devices
+from aug_mae.arrays import Examples
 from aug_mae.cutting import Cutter
 from aug_mae.data.clusters import PARTS_PER_BATCH, ClusterBatches, parts_for
 from aug_mae.data.loader import OneBatch, OrderedLoader, ShuffledLoader
@@ -155,7 +156,7 @@ class BaseDataModule(LightningDataModule):
         if stage != "fit" or self.trainer is None:
             return
         trainer, model = self.trainer, self.trainer.lightning_module
-        if self._is_supervised:
+        if self.is_supervised:
             self.require_split()
             model = model.get_submodule("backbone")  # type: ignore[assignment]
         self.require_workable_mode(trainer.world_size)
@@ -214,7 +215,7 @@ class BaseDataModule(LightningDataModule):
 
     def train_dataloader(self) -> Iterable[Data]:
         graph, examples = self.pretraining_graph, None
-        if self._is_supervised:
+        if self.is_supervised:
             graph = self.graph.for_training()
             examples = _examples_in(graph, TRAIN)
         if graph.offsets is None and self.mode in ("full", "auto"):
@@ -228,7 +229,7 @@ class BaseDataModule(LightningDataModule):
         else:
             batching, usual = self._batching(graph, examples, device), 10
         limit = usual if limit == "auto" else limit
-        options = self.seed, self.trainer, limit, self.num_workers
+        options: Any = self.seed, self.trainer, limit, self.num_workers
         return ShuffledLoader(*batching, *options, device=device)
 
     def _device_for(self, graph: Graph) -> torch.device:
@@ -273,9 +274,13 @@ class BaseDataModule(LightningDataModule):
     def predict_dataloader(self) -> Iterable[Data]:
         return self.whole_batches(self.graph.to_data())
 
+    def predicted_examples(self, count: int) -> Examples:
+        """Whose the `count` rows of `predict_dataloader` are."""
+        return self.graph.examples()
+
     def val_dataloader(self) -> Iterable[Data]:
         is_fitting = self.trainer is not None and self.trainer.state.fn == "fit"
-        if is_fitting and not self._is_supervised and not _is_validation_wanted(self.trainer):
+        if is_fitting and not self.is_supervised and not _is_validation_wanted(self.trainer):
             warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")
             return []
         return self._scoring_batches(VAL)
@@ -284,14 +289,14 @@ class BaseDataModule(LightningDataModule):
         return self._scoring_batches(TEST)
 
     def _scoring_batches(self, part: int) -> Iterable[Data]:
-        if self._is_supervised:
+        if self.is_supervised:
             return self.whole_batches(self.graph, _examples_in(self.graph, part))
         if getattr(self.trainer and self.trainer.lightning_module, "scores_batches", False):
             return self.whole_batches(self.graph)
         return OneBatch(Data())  # The probe reads the graph itself, and only needs to be called.
 
     @property
-    def _is_supervised(self) -> bool:
+    def is_supervised(self) -> bool:
         model = None if self.trainer is None else self.trainer.lightning_module
         return getattr(model, "reads_labels", False)
 
@@ -305,6 +310,9 @@ class BaseDataModule(LightningDataModule):
 
     def take_encoding(self, state_dict: dict[str, Any]) -> None:
         """Encode the features as a checkpoint's data was encoded, if there is any choice."""
+
+    def forget_encoding(self) -> None:
+        """Undo `take_encoding`, for data that is of another kind."""
 
     def take_graph(self, graph: Graph, schema: Schema) -> None:
         """In place of loading, take what another process of the run has encoded."""

@@ -1,6 +1,7 @@
 """The DataModule for a user's own files."""
 
 import logging
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aug_mae.data.base_module import BaseDataModule
-from aug_mae.errors import InputError
+from aug_mae.errors import InputError, OtherInputs
 from aug_mae.features.encoding import encode
 from aug_mae.features.schema import Schema
 from aug_mae.graph import Graph
@@ -33,7 +34,17 @@ from aug_mae.storage.plain import is_same, require_fields
 log = logging.getLogger(__name__)
 
 # What new data for a trained model most likely shares with the old.
-REMEMBERED_ROLES = ("source", "target", "id", "weight", "graph_id", "type", "edge_features", "task")
+REMEMBERED_ROLES = (
+    "source",
+    "target",
+    "id",
+    "weight",
+    "time",
+    "graph_id",
+    "type",
+    "edge_features",
+    "task",
+)
 
 
 @takes(*DATA_OPTIONS)
@@ -69,6 +80,7 @@ class FileDataModule(BaseDataModule):
         self.roles = Roles(**values_in(given, ColumnOptions, LabelOptions))
         self.reading = Reading(**values_in(given, FileOptions, CellOptions))
         self.options, self.enrich = EncodingOptions(**values_in(given, EncodingOptions)), enrich
+        self._as_given = deepcopy((self.roles, self.reading))
 
     def load(self) -> Graph:
         return self._encode(self.read())
@@ -111,7 +123,7 @@ class FileDataModule(BaseDataModule):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if not state_dict.get("schema"):
-            raise InputError(
+            raise OtherInputs(
                 "The checkpoint was not trained on files or by GraphEmbedder, so it has no "
                 "encoding for these. Train a model on them with aug-mae embed."
             )
@@ -136,6 +148,10 @@ class FileDataModule(BaseDataModule):
         self.roles = replace(self.roles, **_unset(self.roles, roles))
         self.roles = replace(self.roles, has_model=True, known_kinds=tuple(schema.kinds))
         self.reading = replace(self.reading, **reading | Reading.learned_in(state_dict))
+
+    def forget_encoding(self) -> None:
+        self.schema, (self.roles, self.reading) = None, deepcopy(self._as_given)
+        self.forget_data()
 
 
 def _paths(given: Any) -> list[Path]:

@@ -28,11 +28,12 @@ class NeighborSampler(BaseSampler):
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> SamplerOutput:
         pattern, device = self.cutter.edges, self.cutter.device
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
         found, sources, targets, edges = [index.node.long().to(device)], [], [], []
         with self.cutter.numbering() as local:
             local[found[0]] = torch.arange(total := len(found[0]), device=device)
             for fanout in self.fanouts:
-                owners, entries = _draw_entries(pattern, found[-1], fanout)
+                owners, entries = _draw_entries(pattern, found[-1], fanout, rng)
                 targets.append(total - len(found[-1]) + owners)
                 neighbours = pattern.columns.index_select(0, entries).long()
                 found.append(neighbours.masked_select(local[neighbours] < 0).unique())
@@ -54,7 +55,9 @@ class NeighborSampler(BaseSampler):
         raise NotImplementedError("This sampler starts from nodes. Use it in a NodeLoader.")
 
 
-def _draw_entries(pattern: Pattern, rows: Tensor, fanout: int) -> tuple[Tensor, Tensor]:
+def _draw_entries(
+    pattern: Pattern, rows: Tensor, fanout: int, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
     """Up to `fanout` distinct entries of each of the rows, after each one's place in `rows`."""
     starts = pattern.offsets[rows]
     degrees = pattern.offsets[rows + 1] - starts
@@ -62,7 +65,8 @@ def _draw_entries(pattern: Pattern, rows: Tensor, fanout: int) -> tuple[Tensor, 
     # Floyd's algorithm, for all rows at once.
     turns = torch.arange(fanout if len(many) else 0, device=rows.device)
     lasts = degrees[many] - fanout + turns[:, None]
-    picks = torch.randint(2**62, lasts.shape, device=rows.device) % (lasts + 1)
+    # The host draws the numbers, so that a seed gives the same sample on every device.
+    picks = torch.from_numpy(rng.integers(lasts.cpu().numpy() + 1)).to(rows.device)
     for turn in range(1, len(picks)):
         picks[turn] = torch.where((picks[:turn] == picks[turn]).any(0), lasts[turn], picks[turn])
     whole, entries = pattern.select(rows[few])

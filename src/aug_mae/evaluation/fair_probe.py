@@ -61,17 +61,22 @@ class FittedProbe:
         return Outputs(self.model.classes_[margins.argmax(1)], margins[:, 1])
 
     def scores(self, z: Matrix, labels: np.ndarray, main: Metric | None = None) -> dict[str, float]:
-        """The first is the usual one. `main` is added to them."""
-        outputs = self.outputs(z)
-        if labels.dtype.kind == "f":
-            error = mean_absolute_error(labels, outputs.predicted)
-            return {"r2": float(r2_score(labels, outputs.predicted)), "mean_error": float(error)}
-        scores = {"accuracy": float(np.mean(outputs.predicted == labels))}
-        if len(self.model.classes_) == 2 and np.array_equal(np.unique(labels), self.model.classes_):
-            scores["roc_auc"] = float(roc_auc_score(labels, outputs.second))
-        if main is not None and main.name not in scores:
-            scores[main.name] = main(labels, outputs)
-        return scores
+        return usual_scores(labels, self.outputs(z), getattr(self.model, "classes_", ()), main)
+
+
+def usual_scores(
+    labels: np.ndarray, outputs: Outputs, classes: Any, main: Metric | None
+) -> dict[str, float]:
+    """Of a model that knows `classes`. The first is the usual one, and `main` is added to them."""
+    if labels.dtype.kind == "f":
+        error = mean_absolute_error(labels, outputs.predicted)
+        return {"r2": float(r2_score(labels, outputs.predicted)), "mean_error": float(error)}
+    scores = {"accuracy": float(np.mean(outputs.predicted == labels))}
+    if len(classes) == 2 and np.array_equal(np.unique(labels), classes):
+        scores["roc_auc"] = float(roc_auc_score(labels, outputs.second))
+    if main is not None and main.name not in scores:
+        scores[main.name] = main(labels, outputs)
+    return scores
 
 
 def fit_probe(

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import average_precision_score, f1_score, r2_score
 
+from aug_mae.splits import is_known
+
 _RARE = 0.4  # Of an even share. Of two classes, one is then under a fifth.
 _JACKKNIFE_GROUPS = 50
 CONFIDENCE = 0.95
@@ -21,6 +23,12 @@ class Outputs(NamedTuple):
     @classmethod
     def guessed(cls, known: np.ndarray, count: int) -> "Outputs":
         """The mean of the `known` labels, or the commonest of them."""
+        if known.ndim == 2:
+            means = np.tile(
+                [own[is_known(own)].mean() if is_known(own).any() else 0 for own in known.T],
+                (count, 1),
+            )
+            return cls(means, means)
         guess = known.mean() if known.dtype.kind == "f" else np.bincount(known).argmax()
         return cls(np.full(count, guess), np.zeros(count))
 
@@ -40,6 +48,8 @@ class Metric:
         """Where a class is rare, never predicting it would give a high accuracy."""
         if labels.dtype.kind == "f":
             return cls("r2")
+        if labels.ndim == 2:
+            return cls("roc_auc")
         classes, counts = np.unique(labels[labels >= 0], return_counts=True)
         if counts.min() >= _RARE * counts.mean():
             return cls("accuracy")
@@ -48,7 +58,19 @@ class Metric:
         return cls("macro_f1")
 
     def __call__(self, labels: np.ndarray, outputs: Outputs) -> float:
+        """Of several columns, the mean over those whose known labels differ."""
+        if labels.ndim == 2:
+            found = [
+                self(own[rows], Outputs(*(values[rows, column] for values in outputs)))
+                for column, (own, rows) in enumerate(zip(labels.T, is_known(labels).T, strict=True))
+                if len(np.unique(own[rows])) > 1
+            ]
+            return float(np.mean(found)) if found else 0.0
         match self.name:
+            case "roc_auc":  # By ranks, which is far quicker than scikit-learn's for a jackknife.
+                ranks, count = stats.rankdata(outputs.second)[labels == 1], np.sum(labels == 1)
+                pairs = count * (len(labels) - count)
+                return float((ranks.sum() - count * (count + 1) / 2) / pairs) if pairs else 0.5
             case "r2":
                 return float(r2_score(labels, outputs.predicted)) if len(labels) > 1 else 0.0
             case "macro_f1":

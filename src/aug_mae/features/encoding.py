@@ -9,11 +9,12 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from aug_mae.arrays import Matrix, degree_cap, one_hot, one_hot_degree, varies
-from aug_mae.errors import InputError
+from aug_mae.errors import InputError, OtherInputs
 from aug_mae.features import defaults, fingerprints
 from aug_mae.features.blocks import is_named
 from aug_mae.features.columns.drift import require_like_training
 from aug_mae.features.columns.values import incident_means, joined, kind_blocks
+from aug_mae.features.describing import names_of_nodes, sample_columns
 from aug_mae.features.edges import Edges, encode_edges
 from aug_mae.features.fitting import STRUCTURE, fit_default
 from aug_mae.features.fitting.one_graph import eigenvector_count
@@ -68,6 +69,7 @@ def encode(
         digests = None if stored.sketch is None else fingerprints.id_digests(raw.node_ids)
     if enrich if stored is None else stored.layout is not None:
         given = joined(columns) if columns else None
+        extra["column_sample"] = None if given is None else sample_columns(given, schema)
         inputs = _inputs(raw, schema, edges, given, context, digests)
         _require_room(inputs)
         if stored is None:
@@ -83,6 +85,9 @@ def encode(
     split = None
     if raw.weights is not None and not raw.weights.all():
         extra["refused_edges"] = np.stack([raw.sources, raw.targets])[:, raw.weights == 0]
+    if raw.times is not None:
+        extra["timed_edges"] = np.stack([raw.sources, raw.targets, raw.times])
+    extra["names"] = names_of_nodes(raw, schema) if stored is None else raw.names
     if raw.labels is not None and (raw.offsets is None or raw.split is not None):
         split = probe_split(raw.labels, raw.split, seed, FAIR_LABELS if schema.layout else 0)
     graph = Graph.from_arrays(
@@ -185,7 +190,7 @@ def _follow_blocks(
     sketch = schema.sketch if is_anchored else None
     if not _is_known_graph(sketch, inputs.adjacency, digests, inputs.features is None):
         if options.structure is not False:
-            raise InputError(
+            raise OtherInputs(
                 "This graph has under half of the edges that the model was trained on, so its "
                 "nodes would get no spectral embedding. Check that its ids are written as in "
                 "training, or train a new model. `structure=False` embeds it from its features and "
@@ -275,7 +280,7 @@ def _is_known_graph(
         return True
     share = fingerprints.share_of_sketch(sketch, adjacency, digests)
     if share < 0.5 and is_required:
-        raise InputError(
+        raise OtherInputs(
             "The model's features were built from its graph's ids and edges, and do not carry "
             f"over to another graph: this one has about {share:.0%} of those edges. "
             "Train a new model on it."

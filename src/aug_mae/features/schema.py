@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aug_mae.errors import InputError
+from aug_mae.errors import InputError, OtherInputs
 from aug_mae.features.blocks import Layout
 from aug_mae.features.columns.scaling import Scaling
 from aug_mae.features.columns.table import ColumnSchema
@@ -168,7 +168,7 @@ def require_same_kind(schema: Schema, raw: RawGraph) -> None:
     trained = described(schema.indices, schema.matrix and len(schema.matrix.center))  # type: ignore[arg-type]
     given = described(raw.indices, None if raw.matrix is None else raw.matrix.shape[1])
     if trained != given:
-        raise InputError(
+        raise OtherInputs(
             f"The model was trained on {trained}, and this graph has {given}. "
             "Give the same kind of features, or train a new model."
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from aug_mae.arrays import Matrix
 from aug_mae.evaluation import references
+from aug_mae.evaluation.columns import Fit, Forest, fit_columns
 from aug_mae.evaluation.fair_probe import fit_probe
 from aug_mae.evaluation.metrics import Metric, Outputs
 from aug_mae.graph import Graph, to_matrix
@@ -44,7 +45,7 @@ class FairScorer:
         if graph.split is not None:
             # The test rows' labels must not steer the probe, not even through its metric.
             seen = graph.labels[(graph.split == TRAIN) | (graph.split == VAL)]
-            return cls(graph, [graph.split], parts, Metric.suited_to(seen))
+            return cls(graph, [graph.split], parts, metric_for(graph, seen))
         seeds = range(seed, seed + REPEATS)
         splits = [stratified_split(strata(graph.labels), s, 0.6, 0.2) for s in seeds]
         return cls(graph, splits, parts, Metric.suited_to(graph.labels))
@@ -90,10 +91,10 @@ class FairScorer:
         scores |= {f"{part}/{name}_{metric.name}": value for name, value in verdict.items()}
         return ours.scores | scores | {f"{part}/rows": len(truth)}
 
-    def _score(self, z: Matrix) -> _Scored:
+    def _score(self, z: Matrix, fit: Fit = fit_probe) -> _Scored:
         labels, found, outputs = self.graph.labels[self.rows], dict[str, list[float]](), []
         for train, val, test in self._places:
-            probe = fit_probe(z, labels, train, val, self.metric)
+            probe = fit_columns(fit, z, labels, train, val, self.metric)
             for part, rows in (("val", val), ("test", test))[: 1 + ("test" in self.parts)]:
                 for name, value in probe.scores(z[rows], labels[rows], self.metric).items():
                     found.setdefault(f"{part}/{name}", []).append(value)
@@ -101,7 +102,10 @@ class FairScorer:
         return _Scored({name: float(np.mean(values)) for name, values in found.items()}, outputs)
 
     def _references(self) -> tuple[dict[str, float], _Scored]:
-        each = {name: self._score(z) for name, z in cheap_references(self.graph, self.rows)}
+        if self.graph.fingerprints is not None:
+            each = {"forest": self._score(self.graph.fingerprints[self.rows], Forest.fit)}
+        else:
+            each = {name: self._score(z) for name, z in cheap_references(self.graph, self.rows)}
         usual = next(iter(next(iter(each.values())).scores))
         key = f"val/{self.metric.name}" if self.metric else usual
         best = max(each.values(), key=lambda own: own.scores[key])
@@ -109,6 +113,12 @@ class FairScorer:
         for name, own in each.items():
             scores |= with_source(f"{REFERENCE}_{name}", own.scores)
         return scores, best
+
+
+def metric_for(graph: Graph, labels: np.ndarray) -> Metric:
+    """Molecules of two classes are judged by ROC-AUC, as is usual for them."""
+    is_usual = graph.fingerprints is not None and graph.has_classes and graph.labels.max() == 1
+    return Metric("roc_auc") if is_usual else Metric.suited_to(labels)
 
 
 def cheap_references(graph: Graph, rows: np.ndarray) -> references.Named:

@@ -37,7 +37,7 @@ def measure(model: Method, data: BaseDataModule) -> dict[str, float]:
         with model.evaluating(), seeded(0, device=model.device):
             batches = map(model.prepare, _sample_batches(data))
             first = next(batches)
-            values |= _theorem(model, first)
+            values |= {} if model.code_counts else _theorem(model, first)
             if model.generator is not None:
                 values["mask/hardness"] = mask_hardness(model, [first, *batches])
     return values

@@ -22,7 +22,7 @@ from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.memory import require_memory
 from aug_mae.ops.pooling import Pooling, pool
 from aug_mae.ops.rows import as_rows
-from aug_mae.splits import PARTS, TEST, TRAIN, VAL
+from aug_mae.splits import PARTS, TEST, TRAIN, VAL, is_known
 
 Protocol = Literal["paper", "fair"]
 
@@ -98,12 +98,10 @@ class Scorer:
 
     @cached_property
     def fair(self) -> FairScorer | None:
-        labels = self.graph.labels
-        if (
-            labels is None
-            or labels.ndim > 1
-            or (self.protocol == "paper" and self.graph.has_classes)
-        ):
+        if (labels := self.graph.labels) is None or self.graph.fingerprints is not None:
+            return None if labels is None else FairScorer.of(self.graph, self.parts, self.data.seed)
+        are_flags = labels.ndim == 2 and labels.dtype.kind != "f" and is_known(labels).all()
+        if are_flags or (self.protocol == "paper" and self.graph.has_classes):
             return None
         return FairScorer.of(self.graph, self.parts, self.data.seed)
 

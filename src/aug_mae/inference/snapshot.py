@@ -16,6 +16,7 @@ from aug_mae.storage.snapshot import Snapshot
 MAX_ROWS = 3000
 MAX_MAP_ROWS = 50_000
 MAX_MAP_WIDTH = 512
+MAX_NAME = 120
 
 
 def take_snapshot(model: Method, data: BaseDataModule) -> Snapshot:
@@ -53,6 +54,10 @@ def _map_sample(z: torch.Tensor, graph: Graph) -> dict[str, Any]:
         "map_ids": examples.ids[rows].astype(str),
         "map_labels": labels,
         "map_kinds": None if examples.kinds is None else examples.kinds[rows].astype(str),
+        "map_names": None
+        if graph.names is None
+        else np.array([(name or "")[:MAX_NAME] for name in graph.names.take(rows).to_pylist()]),
+        "num_examples": np.array(len(z)),
     }
 
 

@@ -23,6 +23,7 @@ from aug_mae.ingest.node_parts import joined_parts
 from aug_mae.ingest.numbering import IdColumns, Numbering, number_nodes
 from aug_mae.ingest.raw_graph import RawGraph, Values
 from aug_mae.ingest.roles import Roles, id_spaces
+from aug_mae.ingest.times import read_times
 from aug_mae.ingest.twins import require_no_twin
 from aug_mae.ingest.two_kinds import are_two_kinds
 from aug_mae.io.feature_files import FeatureRows
@@ -87,6 +88,10 @@ def assemble(
         fields["labels"], fields["class_names"] = read_labels(*labels, roles.task, reading)
     if found := _cells_of("split", edges, nodes, numbering):
         fields["split"] = read_split(*found[:2])
+    if found := _cells_of("name", edges, nodes, numbering):
+        fields["names"] = found[0]
+    if "time" in edges.roles:
+        fields["times"] = read_times(NumberReader(edge_table, reading), edges.roles["time"])
     if "weight" in edges.roles:
         fields["weights"] = _read_weights(NumberReader(edge_table, reading), edges.roles["weight"])
     if edges.listed:

@@ -70,6 +70,11 @@ def locate_roles(
             if not roles.has_model or any(table.position(name) is not None for table in tables)
         ]
 
+    for name in present([] if roles.time is None else [roles.time]):
+        edges.roles["time"] = edge_table.find(name, "`time`")
+    for name in present([] if roles.name is None else [roles.name]):
+        for table, position in holders(name, "`name`", roles.graph_id is not None):
+            table.roles["name"] = position
     for role in ("graph_id", "label", "split", "type"):
         if (name := getattr(roles, role)) is not None:
             for table, position in holders(name, f"`{role}`", roles.graph_id is not None):
@@ -92,7 +97,7 @@ def locate_roles(
             if not found or any(table.table.position(name) is not None for table in nodes):
                 found += holders(name, f"`{kind}`", False)
             for table, position in found:
-                if position in table.roles.values():
+                if position in (own for role, own in table.roles.items() if role != "time"):
                     raise InputError(f"`{kind}` names {name!r}, which has another role. Drop one.")
                 table.declare(position, kind)
                 table.listed += [position] * (position not in table.listed)

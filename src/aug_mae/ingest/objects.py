@@ -110,6 +110,7 @@ def require_roles_in_use(graph: Any, features: Any, roles: Roles, reading: Readi
     names = ["source", "target", "graph_id", *["type"] * isinstance(graph, HeteroData)]
     names += ["id"] * (not is_frame(features))
     has_columns = is_frame(features) or isinstance(first, nx.Graph)
+    names += ["time"] * (not isinstance(first, nx.Graph))
     idle = [name for name in names if getattr(roles, name) is not None]
     idle += ["shape"] * (reading.shape is not None)
     if not has_columns:

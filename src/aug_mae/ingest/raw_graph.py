@@ -6,6 +6,7 @@ import numpy as np
 
 from aug_mae.arrays import Matrix
 from aug_mae.io.numbers import NumberReader
+from aug_mae.io.table import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class RawGraph:
         indices: If the matrix came as lists of indices, the index that each column stands for.
         kinds: Each node's place among the keys of `by_kind`, if there are several kinds.
         by_kind: In place of `attributes`, the values of each kind's nodes.
+        times: Each edge's rank in time.
+        names: The examples' names, if the user gave their column.
         has_number_ids: Whether the `ids`, which are text, came from a column typed as numbers.
     """
 
@@ -52,6 +55,8 @@ class RawGraph:
     split: np.ndarray | None = None
     class_names: list[str] | None = None
     output_order: np.ndarray | None = None
+    times: np.ndarray | None = None
+    names: Column | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -70,5 +75,6 @@ class RawGraph:
             sources=self.sources[rows],
             targets=self.targets[rows],
             weights=None if self.weights is None else self.weights[rows],
+            times=None if self.times is None else self.times[rows],
             edge_values=values,
         )

@@ -53,7 +53,14 @@ class Roles(ColumnOptions, LabelOptions):
         require_choice("`task`", self.task or "regression", Task)
 
     def is_edge_header(self, row: list[str]) -> bool:
-        asked = [self.source, self.target, self.weight, self.graph_id, *self.edge_features]
+        asked = [
+            self.source,
+            self.target,
+            self.weight,
+            self.time,
+            self.graph_id,
+            *self.edge_features,
+        ]
         # Weaker names, such as `a` and `b` or `n1` and `n2`, are as often ids as a header.
         pairs = named_ends(row)
         is_sure = any(
@@ -63,7 +70,7 @@ class Roles(ColumnOptions, LabelOptions):
         return is_sure or _holds(row, asked) or any(map(NEO4J_END.fullmatch, row[:100]))
 
     def is_node_header(self, row: list[str]) -> bool:
-        asked = [self.id, self.label, self.split, self.graph_id, self.type]
+        asked = [self.id, self.label, self.split, self.name, self.graph_id, self.type]
         return _holds(row, [*asked, *self.text, *self.categories, *self.numbers, *_ID_NAMES[:5]])
 
 

@@ -37,12 +37,14 @@ class Cells:
 
     `above` holds the lines before the first row of full width, and `comment` the cells of the
     last comment before it, which some tools use as the header. `is_bipartite` is KONECT's mark.
+    `with_blanks` is a table of one column with its `""` cells, for a caller that counts rows.
     """
 
     table: Table
     above: list[list[str]]
     comment: list[str]
     is_bipartite: bool = False
+    with_blanks: Table | None = None
 
 
 def read_cells(text: bytes, origin: str, delimiter: str | None = None) -> Cells:
@@ -88,6 +90,7 @@ def first_cells(text: bytes, origin: str, delimiter: str | None) -> Cells:
         above=[row for row, _ in rows[:first] if any(row)],
         comment=comment[0][0] if comment else [],
         is_bipartite=bool(comments and re.match(r"% *bip\b", comments[0])),
+        with_blanks=table if width == 1 else None,
     )
 
 

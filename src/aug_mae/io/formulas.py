@@ -10,6 +10,7 @@ _SIGNED_NUMBER = r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?"
 
 
 def are_formulas(column: Column) -> np.ndarray:
+    column = column.fill_null("")
     return matches(column, _FORMULA) & ~matches(column, _SIGNED_NUMBER)
 
 

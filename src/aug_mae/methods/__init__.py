@@ -10,6 +10,7 @@ from aug_mae.methods.baselines.grace import GRACE
 from aug_mae.methods.baselines.graph2vec import Graph2vec
 from aug_mae.methods.baselines.graphcl import GraphCL
 from aug_mae.methods.baselines.graphmae import GraphMAE
+from aug_mae.methods.baselines.graphmae2 import GraphMAE2
 from aug_mae.methods.baselines.infogcl import InfoGCL
 from aug_mae.methods.baselines.infograph import InfoGraph
 from aug_mae.methods.baselines.joao import JOAO
@@ -31,6 +32,7 @@ __all__ = [
     "Graph2vec",
     "GraphCL",
     "GraphMAE",
+    "GraphMAE2",
     "InfoGCL",
     "InfoGraph",
     "MaskGAE",

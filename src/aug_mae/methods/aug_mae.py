@@ -4,6 +4,7 @@ The class follows the paper: a training step, the two players' losses, and then 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -46,6 +47,7 @@ class AugMAE(Method):
         drop_edge_rate: Share of edges that the encoder does not see.
         sce_exponent: Power of the cosine error (gamma).
         distance: The error of a rebuilt row: the paper's `1 - cos`, or the squared distance.
+            Codes are rebuilt by cross-entropy, with no exponent.
         visible_weight: Weight of the same loss on the visible nodes, which the paper leaves out.
         rebuild_apart: Rebuild a visible node from its own block of `hops` alone, and a hidden one
             from the hops' blocks. It acts with a `linear` or `mlp` decoder, unless a learned map
@@ -122,6 +124,7 @@ class AugMAE(Method):
         if is_joint:  # Add the penalty's gradient without changing the logged loss.
             penalty = self.ratio_loss(graph, drawn, adversarial)
             loss = loss + (penalty - penalty.detach())
+            terms["train/generator_loss"] = penalty - terms["train/reconstruction"]
         if self.generator is not None:
             terms["mask/spread"] = selection.deviation(adversarial.detach(), is_real)
         return {"train/loss": loss, **terms}
@@ -174,9 +177,10 @@ class AugMAE(Method):
         else:
             rows = graph.adjacency.nodes_where(~mask.is_visible[: graph.num_seeds])
         errors = self.errors(graph, mask, z, rows)
+        exponent = 1 if self.code_counts else self.sce_exponent
 
         def mean_error(weights: Tensor) -> Tensor:
-            return losses.scaled_cosine_error(errors, take(weights, rows), self.sce_exponent)
+            return losses.scaled_cosine_error(errors, take(weights, rows), exponent)
 
         loss = mean_error(mask.values)
         return (
@@ -187,6 +191,8 @@ class AugMAE(Method):
 
     def errors(self, graph: Data, mask: Mask, z: Tensor, rows: Tensor) -> Tensor:
         rebuilt, target = self.decode(graph, mask, z, rows), take(graph.features, rows)
+        if self.code_counts:
+            return losses.code_error(rebuilt, target, self.code_counts)
         if self.distance == "cosine":
             return losses.cosine_error(rebuilt, target)
         return losses.squared_error(rebuilt, target, selection.flags_of(rows))
@@ -311,7 +317,15 @@ class AugMAE(Method):
         return sample_mask(self.token.new_full((len(graph.x),), self.mask_rate))
 
     def reconstruction_error(self, batch: Data) -> Tensor:
-        """Each node's anomaly score: `1 - cos` to its rebuilt features, from 0 to 2."""
+        """Each node's anomaly score: `1 - cos` to its rebuilt features, from 0 to 2.
+
+        For codes it is 1 less the geometric mean of the true ones' probabilities.
+        """
+        if counts := self.code_counts:
+            errors = anomaly_scores.when_hidden(
+                self, batch, partial(losses.code_error, counts=counts)
+            )
+            return 1 - (-errors).exp()
         return anomaly_scores.when_hidden(self, batch, losses.cosine_error)
 
     def on_save_checkpoint(self, saved: dict[str, Any]) -> None:

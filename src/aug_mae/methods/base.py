@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import torch
 from lightning.pytorch.utilities.parsing import collect_init_args
@@ -19,18 +19,19 @@ from aug_mae import __version__, compat
 from aug_mae.errors import InputError, require_choice, require_count
 from aug_mae.graph import Graph, Level
 from aug_mae.memory import require_memory
-from aug_mae.methods import by_layer, smoothing
+from aug_mae.methods import by_layer, smoothing, transfer
 from aug_mae.methods.arguments import Arguments
 from aug_mae.methods.batches import (
     Contents,
+    as_input,
     count_graphs,
     has_node_labels,
     prepare,
-    require_features,
+    require_no_codes,
 )
 from aug_mae.methods.learner import Learner, is_overridden
 from aug_mae.methods.validation import require_method_options
-from aug_mae.nn.adapter import in_eval_mode, output_width, run_network
+from aug_mae.nn.adapter import arguments_of, in_eval_mode, output_width, run_network
 from aug_mae.nn.hops import Aggregation, HopStack
 from aug_mae.nn.layers import Activation, LayerOptions, Norm
 from aug_mae.nn.stack import EncoderType, LayerType, Stack
@@ -48,7 +49,10 @@ class Method(Learner):
 
     Args:
         in_features: Width of the node features.
-        encoder: Type of the encoder's layers, or any module that is called as `(x, edge_index)`.
+        code_counts: If `x` holds integer codes, how many each column has. `in_features` is their
+            sum. By default the DataModule says. With `[]`, its one-hot columns are plain features.
+        encoder: Type of the encoder's layers, or any module that is called as `(x, edge_index)`,
+            and by name with the data's other attributes.
             The options from `hidden_dim` to `concat_layers` shape built-in networks only. `hops`
             divides `hidden_dim` among a node's own features and `num_layers` hops around it.
         hidden_dim: Width of each layer.
@@ -85,7 +89,9 @@ class Method(Learner):
         attention_dropout: Dropout on attention weights.
         lr: Adam's learning rate.
         weight_decay: Adam's weight decay.
-        cosine_schedule: Lower `lr` to zero along a cosine, epoch by epoch.
+        cosine_schedule: Lower `lr` to zero along a cosine.
+        schedule_by: Whether that and alpha move at each epoch or each step. By default at each
+            step if `max_steps` ends the run, or it has under ten epochs.
         gradient_clip: Largest gradient norm of an update, if any.
     """
 
@@ -93,6 +99,7 @@ class Method(Learner):
         self,
         in_features: int,
         *,
+        code_counts: list[int] | None = None,
         encoder: EncoderType | nn.Module = "gat",
         hidden_dim: int = 512,
         embedding_dim: int | None = None,
@@ -119,6 +126,7 @@ class Method(Learner):
         lr: float = 1e-3,
         weight_decay: float = 0.0,
         cosine_schedule: bool = True,
+        schedule_by: Literal["epoch", "step"] | None = None,
         gradient_clip: float | None = None,
     ) -> None:
         super().__init__()
@@ -130,6 +138,7 @@ class Method(Learner):
         require_method_options(self.hparams)
 
         self.in_features, self.own_weight = in_features, own_weight
+        self.code_counts = code_counts
         self.smoothing_steps = smoothing_steps * (smoothing_share != 0)
         self.smoothing_lookalikes = smoothing_lookalikes * (smoothing_share != 0)
         self.smoothing_share = SMOOTHING_SHARE if smoothing_share is None else smoothing_share
@@ -207,6 +216,12 @@ class Method(Learner):
         """Run the encoder on a batch as training does, for the untrained control's statistics."""
         return self(batch)
 
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        measured = getattr(self.trainer.datamodule, "model_options", {})  # type: ignore[attr-defined]
+        if self.code_counts is None and sum(measured.get("code_counts", ())) == self.in_features:
+            self.code_counts = self.hparams["code_counts"] = measured["code_counts"]
+
     def on_train_start(self) -> None:
         super().on_train_start()
         self.settle_level()
@@ -224,6 +239,8 @@ class Method(Learner):
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
+        if not self.global_step and self.code_counts is None:
+            require_no_codes(batch)
         is_unread = self.hparams["edge_dim"] is None and isinstance(self.encoder, Stack)
         if is_unread and not self.global_step and getattr(batch, "edge_attr", None) is not None:
             log.warning("The encoder ignores edge_attr. Set `edge_dim` to its width, or to 0.")
@@ -239,15 +256,21 @@ class Method(Learner):
 
         It is prepared anew if a callback has changed it.
         """
-        require_features(batch, self.in_features)
         if self._last_prepared is not None and self._last_prepared[0].is_still(batch):
             last = self._last_prepared[1]
             if (last.x.device, last.x.dtype) == (self.device, self.dtype):
                 return last
-        prepared = prepare(batch, self.device, self.dtype, self.pools(batch))  # type: ignore[arg-type]
+        checked = as_input(batch, self.in_features, self.code_counts)
+        prepared = prepare(checked, self.device, self.dtype, self.pools(batch), self._wanted())  # type: ignore[arg-type]
         if self.training and getattr(compat.attached_trainer(self), "training", False):
             self._last_prepared = Contents(batch), prepared
         return prepared
+
+    def _wanted(self) -> set[str]:
+        """The attributes that a user's own networks name."""
+        networks = (getattr(own, "stack", own) for own in self.children())
+        own = (n for n in networks if not type(n).__module__.startswith(("aug_mae.", "torch.nn.")))
+        return {name for network in own for name in arguments_of(network)}
 
     def pools(self, batch: Data) -> bool:
         """Whether the batch gives a row for each graph."""
@@ -277,7 +300,7 @@ class Method(Learner):
 
         One row a node, or one a graph in a collection. A large graph goes layer by layer.
         """
-        require_features(batch, self.in_features)
+        batch = as_input(batch, self.in_features, self.code_counts)
         with self.evaluating():
             if by_layer.applies(self, batch):
                 return by_layer.embed(self, batch)
@@ -342,17 +365,10 @@ class Method(Learner):
     def warm_start(self, path: str | Path) -> Self:
         """Take a checkpoint's weights: the whole encoder, and whichever other parts fit.
 
-        The optimisers and the schedules start afresh, and the method may be another.
+        The optimisers and the schedules start afresh, and the method may be another. A model of
+        other inputs keeps its own input layer.
         """
-        stored = checkpoint.read_checkpoint(Path(path).expanduser())["state_dict"]
-        own = self.state_dict()
-        fitting = {k: v for k, v in stored.items() if k in own and v.shape == own[k].shape}
-        if misfits := [k for k in (own | stored) if k.startswith("encoder.") and k not in fitting]:
-            raise InputError(
-                f"The encoder in {path} differs from this one, first in {misfits[0]}. "
-                "Give the model the same features, layers and widths."
-            )
-        self.load_state_dict(fitting, strict=False)
+        transfer.take_weights(self, checkpoint.read_checkpoint(Path(path).expanduser()), str(path))
         return self
 
 

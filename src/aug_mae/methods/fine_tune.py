@@ -14,6 +14,7 @@ from torchmetrics.classification import MulticlassAccuracy, MulticlassAUROC, Mul
 
 from aug_mae.errors import InputError, require_choice, require_count, require_range
 from aug_mae.methods.base import Method
+from aug_mae.methods.column_scores import MeanOverColumns
 from aug_mae.methods.learner import Learner
 from aug_mae.methods.restoring import restore_method
 from aug_mae.nn.stack import Stack
@@ -30,8 +31,9 @@ class FineTune(Learner):
 
     Args:
         backbone: A pretrained method, or a bare encoder. It is trained in place.
-        num_outputs: The number of classes or labels, or 1 for a regression.
-        task: One class for each example, several 0/1 labels, or a number.
+        num_outputs: The number of classes, of labels, or of a regression's targets.
+        task: One class for each example, several 0/1 labels, or numbers. Among several labels or
+            numbers, -1 or NaN marks a gap.
         lr: The encoder's learning rate.
         head_lr: The head's.
         weight_decay: AdamW's weight decay.
@@ -62,8 +64,8 @@ class FineTune(Learner):
         dropout: float = 0.2,
         cosine_schedule: bool = False,
         gradient_clip: float | None = None,
-        target_center: float = 0.0,
-        target_spread: float = 1.0,
+        target_center: float | list[float] = 0.0,
+        target_spread: float | list[float] = 1.0,
     ) -> None:
         super().__init__()
         require_count("num_outputs", num_outputs)
@@ -89,10 +91,13 @@ class FineTune(Learner):
 
     def _metrics(self, part: str) -> MetricCollection:
         outputs, metrics = self.hparams["num_outputs"], dict[str, Any]()
-        if self.task == "regression":
+        if self.task == "regression" and outputs == 1:
             metrics = {"r2": R2Score(), "mean_error": MeanAbsoluteError()}
+        elif self.task == "regression":
+            metrics = {"r2": MeanOverColumns("r2")}
         elif self.task == "multilabel":
-            metrics = {"micro_f1": MultilabelF1Score(outputs, average="micro")}
+            metrics = {"micro_f1": MultilabelF1Score(outputs, average="micro", ignore_index=-1)}
+            metrics |= {"roc_auc": MeanOverColumns("roc_auc")}
         else:
             metrics = {"accuracy": MulticlassAccuracy(outputs, average="micro")}
             metrics |= {"roc_auc": MulticlassAUROC(2)} if outputs == 2 else {}
@@ -117,7 +122,8 @@ class FineTune(Learner):
         """Probabilities, or a regression's values."""
         out = self(batch)
         if self.task == "regression":
-            return out[:, 0] * self.hparams["target_spread"] + self.hparams["target_center"]
+            center, spread = self._target_scale(out)
+            return (out * spread + center).squeeze(1)
         return out.softmax(1) if self.task == "multiclass" else out.sigmoid()
 
     def on_train_start(self) -> None:
@@ -126,14 +132,23 @@ class FineTune(Learner):
 
     def training_step(self, batch: Data, batch_idx: int) -> Tensor | None:
         out, y = self._labelled(self(batch), batch, "train")
-        if self.task == "regression":
-            y = (y - self.hparams["target_center"]) / self.hparams["target_spread"]
-            total = F.mse_loss(out[:, 0], y.to(out.dtype), reduction="sum")
-        elif self.task == "multilabel":
-            total = F.binary_cross_entropy_with_logits(out, y.float(), reduction="sum") / y.shape[1]
-        else:
+        if self.task == "multiclass":
             total = F.cross_entropy(out, y, reduction="sum")
-        return self.minimise({"train/loss": total / max(len(y), 1)})
+            return self.minimise({"train/loss": total / max(len(y), 1)})
+        y = y.to(out.dtype).view_as(out)
+        if self.task == "regression":
+            center, spread = self._target_scale(out)
+            errors = (out - ((y - center) / spread).nan_to_num()).square()
+        else:
+            y = y.where(y >= 0, torch.nan)
+            errors = F.binary_cross_entropy_with_logits(out, y.nan_to_num(), reduction="none")
+        is_known = ~y.isnan()
+        return self.minimise(
+            {"train/loss": (errors * is_known).sum() / is_known.sum().clamp(min=1)}
+        )
+
+    def _target_scale(self, like: Tensor) -> list[Tensor]:
+        return [like.new_tensor(self.hparams[f"target_{name}"]) for name in ("center", "spread")]
 
     def validation_step(self, batch: Data, *args: Any) -> None:
         self._score(self.val_scores, batch, "val")
@@ -144,14 +159,16 @@ class FineTune(Learner):
     def _score(self, metrics: MetricCollection, batch: Data, part: str) -> None:
         out, y = self._labelled(self.predict_step(batch), batch, part)
         if len(y):
-            metrics.update(out, y.to(out.dtype) if self.task == "regression" else y.long())
+            metrics.update(
+                out, y.to(out.dtype) if self.task == "regression" else y.nan_to_num(-1).long()
+            )
         self.log_dict(metrics, batch_size=1)
 
     def _labelled(self, out: Tensor, batch: Data, part: str) -> tuple[Tensor, Tensor]:
         if batch.y is None:
             raise InputError("Fine-tuning needs labels, and the batch has no y.")
         y = batch.y[: len(out)].to(out.device)
-        y = y if self.task == "multilabel" else y.flatten()
+        y = y.flatten() if self.task != "multilabel" and y.shape[1:] == (1,) else y
         if (mask := batch.get(f"{part}_mask")) is None:
             return out, y
         mask = mask[: len(out)].to(out.device)

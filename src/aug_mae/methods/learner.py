@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from torch_geometric.data import Data
 
 from aug_mae import compat
-from aug_mae.methods.schedule import CosineByEpoch, planned_epochs
+from aug_mae.methods.schedule import Cosine, goes_by_step, planned_epochs, share_of_steps
 from aug_mae.methods.trainers import adapt_trainer, average_buffers, log_settings
 from aug_mae.methods.training_log import TrainingLog, not_finite
 from aug_mae.ops.dense import encourage_heap_reuse
@@ -41,6 +41,7 @@ class Learner(LightningModule):
         # A user's class that writes its own step calls `descend` itself.
         self.automatic_optimization = not is_overridden(self, "training_step", "descend")
         self._before_step: RandomState | None = None
+        self._is_by_step: bool | None = None
         self.training_log = TrainingLog()
         self.is_replaying = False  # A step then does only the work that a GPU can repeat.
 
@@ -62,7 +63,7 @@ class Learner(LightningModule):
         if self.make_scheduler is not None:
             scheduler = self.make_scheduler(optimizer)
         elif options["cosine_schedule"] and self.make_optimizer is None:
-            scheduler = CosineByEpoch(optimizer, compat.attached_trainer(self))  # type: ignore[arg-type]
+            scheduler = Cosine(optimizer, compat.attached_trainer(self))  # type: ignore[arg-type]
         else:
             return {"optimizer": optimizer}
         config = {"scheduler": scheduler}
@@ -76,8 +77,17 @@ class Learner(LightningModule):
 
     @property
     def progress(self) -> float:
-        """The share of the epochs that is done."""
+        """The share of the run that is done, in epochs or, if there are few, in steps."""
+        if self._goes_by_step():
+            return share_of_steps(self.trainer, unfinished=1)
         return self.current_epoch / planned_epochs(self.trainer)
+
+    def _goes_by_step(self) -> bool:
+        if unit := self.hparams.get("schedule_by"):
+            self._is_by_step = unit == "step"
+        elif self._is_by_step is None:
+            self._is_by_step = goes_by_step(self.trainer)
+        return self._is_by_step
 
     # One step
 
@@ -127,6 +137,7 @@ class Learner(LightningModule):
     def setup(self, stage: str) -> None:
         adapt_trainer(self.trainer, self)
         encourage_heap_reuse()
+        self._is_by_step = None  # Unless a checkpoint is about to say.
 
     def on_train_start(self) -> None:
         log_settings(self.trainer)
@@ -135,8 +146,12 @@ class Learner(LightningModule):
             lambda *_: None if self.is_replaying else self.after_update()
         )
         self._note_rate()
+        self._refit_cosine()
+
+    def _refit_cosine(self) -> None:
         for config in self.trainer.lr_scheduler_configs:
-            if isinstance(config.scheduler, CosineByEpoch):
+            if isinstance(config.scheduler, Cosine):
+                config.scheduler.is_by_step = self._goes_by_step()
                 config.scheduler.refit()
 
     def on_train_batch_start(self, batch: Data, batch_idx: int) -> None:
@@ -162,6 +177,8 @@ class Learner(LightningModule):
             self._before_step.restore()
         self.training_log.end_step(self)
         self._step_schedulers("step")
+        if self._is_by_step:
+            self._refit_cosine()
         if outputs and not self.automatic_optimization and batch_idx == self.current_epoch == 0:
             self._warn_if_nothing_learns()
 
@@ -211,6 +228,7 @@ class Learner(LightningModule):
         saved.setdefault(checkpoint.KEY, {}).update(
             format_version=checkpoint.FORMAT_VERSION,
             seed=self.seed,
+            schedules_by_step=self._is_by_step,
             **self.training_log.state(self),
         )
         saved.update(checkpoint.without_numpy(saved))
@@ -220,6 +238,7 @@ class Learner(LightningModule):
         if "loops" in saved:
             compat.close_finished_epoch(saved)
         self.seed = saved[checkpoint.KEY]["seed"]
+        self._is_by_step = saved[checkpoint.KEY]["schedules_by_step"]
         self.training_log.load(saved[checkpoint.KEY])
 
 

@@ -142,7 +142,9 @@ class Replay:
         state.undo()
         repeat()
         losses = [torch.stack([v for own in r for v in own.values()]) for r in (expected, records)]
-        is_same = torch.allclose(*losses, rtol=LOSS_TOLERANCE, atol=1e-6, equal_nan=True)
+        is_same = torch.allclose(
+            losses[0], losses[1], rtol=LOSS_TOLERANCE, atol=1e-6, equal_nan=True
+        )
         for change, replayed in zip(changes, state.undo(), strict=True):
             is_same &= not (replayed - change).norm() > CHANGE_TOLERANCE * change.norm()
         if not is_same:

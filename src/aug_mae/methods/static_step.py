@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from aug_mae.errors import InputError
 from aug_mae.methods import padding
-from aug_mae.methods.batches import Contents, require_features
+from aug_mae.methods.batches import Contents, as_input
 from aug_mae.methods.heads import subclass_reads_codes
 from aug_mae.methods.learner import is_overridden
 from aug_mae.methods.replay import Replay
@@ -73,13 +73,13 @@ class StaticStep:
             return self.model.step(self.model.prepare(batch))
 
     def with_static_shapes(self, batch: Data) -> Data:
-        require_features(batch, self.model.in_features)
+        given, batch = batch, as_input(batch, self.model.in_features, self.model.code_counts)
         if "batch_size" in batch and not self.pads_samples:
             return batch
         if not padding.is_whole_graph(batch):
             return padding.padded(batch, self.model.device, self.model.pools(batch))
-        if self._whole is None or not self._whole[0].is_still(batch):
-            self._whole = Contents(batch), padding.flagged(batch)
+        if self._whole is None or not self._whole[0].is_still(given):
+            self._whole = Contents(given), padding.flagged(batch)
         return self._whole[1]
 
     @contextmanager

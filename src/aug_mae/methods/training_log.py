@@ -52,7 +52,8 @@ class TrainingLog:
         loggers = (not getattr(logger, "is_by_epoch", False) for logger in trainer.loggers)
         if trainer.num_training_batches > 1 and any(loggers):
             by_step = {STEP_PREFIX + name: value for name, value in values.items()}
-            step, interval = compat.logged_step(trainer), trainer.log_every_n_steps
+            step = compat.logged_step(trainer)
+            interval = trainer.log_every_n_steps  # type: ignore[attr-defined]
             if not self.is_deferred:
                 model.log_dict(by_step, on_step=True, on_epoch=False, batch_size=1)
             elif interval and (step + 1) % interval == 0:
@@ -77,10 +78,12 @@ class TrainingLog:
         means = {name: total / self.counts[name] for name, total in self.sums.items()}
         self.clear()
         if not self.is_deferred:
-            model.log_dict(means | self.settings, sync_dist=True)
+            model.log_dict(means | dict(sorted(self.settings.items())), sync_dist=True)
             return
         trainer, step = model.trainer, compat.last_logged_step(model.trainer)
-        self._waiting.append(_Row(model.current_epoch, step, means, dict(self.settings)))
+        self._waiting.append(
+            _Row(model.current_epoch, step, means, dict(sorted(self.settings.items())))
+        )
         # A callback that watches one of these reads it from the device itself.
         if trainer.world_size > 1:
             self.flush(model)
@@ -109,7 +112,9 @@ class TrainingLog:
 
     def _require_finite_sums(self, model: LightningModule) -> None:
         if losses := [total for name, total in self.sums.items() if name.endswith("loss")]:
-            total = model.trainer.strategy.reduce(sum(losses).to(model.device))  # type: ignore[attr-defined]
+            total = model.trainer.strategy.reduce(
+                torch.stack([own.to(model.device) for own in losses]).sum()
+            )
             _require_finite({"loss": float(total)}, model.current_epoch)
 
     def state(self, model: LightningModule) -> dict[str, Any]:

@@ -54,6 +54,7 @@ _METHOD: dict[str, Check] = {
     "attention_dropout": _dropout,
     "lr": _positive,
     "weight_decay": _within(0),
+    "schedule_by": _optional(_one_of(Literal["epoch", "step"])),
     "gradient_clip": _optional(_positive),
 }
 _AUG_MAE: dict[str, Check] = {
@@ -81,6 +82,11 @@ _AUG_MAE: dict[str, Check] = {
 def require_method_options(options: Mapping[str, Any]) -> None:
     for name, check in _METHOD.items():
         check(name, options[name])
+    if options["code_counts"] and sum(options["code_counts"]) != options["in_features"]:
+        raise InputError(
+            f"Each code is one input, so in_features must be {sum(options['code_counts'])}, the "
+            "sum of `code_counts`."
+        )
     if options["smoothing_lookalikes"] and not options["smoothing_steps"]:
         raise InputError("`smoothing_lookalikes` acts in smoothing. Set `smoothing_steps` too.")
 

@@ -1,7 +1,7 @@
 """A graph's edges as the layers read them: sorted once, with one self-loop a node."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 import torch.nn.functional as F
@@ -26,6 +26,7 @@ class Adjacency:
         needed: How many of the first rows are wanted of the last layer, how many of the one
             before, and so on. The other layers give all rows.
         graph_index: In a batch of several graphs, each node's.
+        others: What a user's module reads of the nodes or the graphs, such as `pos`, by name.
         is_real: For static shapes, the nodes that are not padding. No size then depends on a
             value: an edge is removed by a weight of zero, and nodes are chosen by flags.
     """
@@ -39,6 +40,7 @@ class Adjacency:
     needed: Sequence[int] = ()
     graph_index: Tensor | None = None
     is_real: Tensor | None = None
+    others: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def from_edges(

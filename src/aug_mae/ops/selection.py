@@ -28,7 +28,7 @@ def take(table: Table, rows: Tensor) -> Table:
     if isinstance(table, SparseMatrix):
         if flags_of(rows) is None:
             return table[rows]  # type: ignore[return-value]
-        return replace(table, values=table.values * rows[table.pattern.rows])  # type: ignore[return-value]
+        return replace(table, values=table.values * rows[table.pattern.rows])
     if flags_of(rows) is None:
         return table.index_select(0, rows)  # type: ignore[return-value]
     return table * rows.view(-1, *[1] * (table.ndim - 1))  # type: ignore[return-value]

@@ -20,11 +20,19 @@ def map_data(run: FinishedRun) -> dict[str, Any]:
     kinds = snapshot.map_kinds
     codes = None if kinds is None else np.unique(kinds, return_inverse=True)[1]
     colourings = {"label": labels, "kind": kinds}
+    neighbours, cosines = similar(z, np.arange(len(z)), codes, NEIGHBOURS)
+    total, names = snapshot.num_examples, snapshot.map_names
     return {
         "x": points[:, 0].astype(float).round(3).tolist(),
         "y": points[:, 1].astype(float).round(3).tolist(),
         "ids": ids.tolist(),
-        "neighbours": similar(z, np.arange(len(z)), codes, NEIGHBOURS)[0].tolist(),
+        "names": None if names is None else names.tolist(),
+        "total": None if total is None else int(total),
+        "neighbours": neighbours.tolist(),
+        "similarities": (100 * cosines)
+        .round()
+        .astype(int)
+        .tolist(),  # Hundredths keep the page small.
         "colourings": {name: _colouring(v) for name, v in colourings.items() if v is not None},
     }
 

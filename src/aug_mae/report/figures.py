@@ -1,6 +1,7 @@
 """Each figure as a function from arrays to the axes that it drew on."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 import matplotlib as mpl
 import numpy as np
@@ -21,6 +22,18 @@ def plain(text: str, limit: int = 40) -> str:
     """A user's text, cut to fit, with nothing that Matplotlib or SVG would interpret."""
     text = "".join(char if char.isprintable() else " " for char in text)
     return (text if len(text) <= limit else f"{text[: limit - 1]}…").replace("$", r"\$")
+
+
+def short_names(names: Sequence[str], limit: int) -> list[str]:
+    """`plain` names that still differ: a shared start goes first, and else each gets its number."""
+    start = len(list(takewhile(lambda own: len(set(own)) == 1, zip(*names, strict=False))))
+    cuts = (min(start, len(name) - limit + 1) if len(name) > limit else 0 for name in names)
+    short = [
+        plain("…" * bool(cut) + name[cut:], limit) for cut, name in zip(cuts, names, strict=True)
+    ]
+    if len(set(short)) < len(set(names)):
+        return [f"{number}. {name}" for number, name in enumerate(short, start=1)]
+    return short
 
 
 def alignment_histogram(ax: Axes, on_circle: np.ndarray, in_full: np.ndarray) -> Axes:

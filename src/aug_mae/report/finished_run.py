@@ -16,7 +16,7 @@ from aug_mae.storage.run_folder import RunFolder, read_metrics
 class FinishedRun:
     def __init__(self, path: Path, name: str | None = None) -> None:
         folder = RunFolder(path)
-        self.name = name or path.resolve().name
+        self.name = self.short_name = name or path.resolve().name
         self.results: dict[str, Any] = folder.read_results()
         self.config = flatten(folder.read_config())
         self.snapshot = folder.read_snapshot()

@@ -65,6 +65,8 @@ class Exhibit:
 
 def exhibits(runs: Runs) -> list[Exhibit]:
     """Those figures for which at least one of the runs has the data."""
+    for run, name in zip(runs, figures.short_names([run.name for run in runs], 36), strict=True):
+        run.short_name = name
     with mpl.rc_context(_STYLE):
         return [
             Exhibit(name, title, note, figure)
@@ -95,7 +97,7 @@ def _for_each(runs: Runs, draw: Callable[..., Any], **layout: Any) -> Figure | N
     figure, groups = _grid(len(runs), **layout)
     for run, axes in zip(runs, groups, strict=True):
         detail = draw(run, *axes)
-        axes[0].set_title(figures.plain(run.name, 36) + (f"\n{detail}" if detail else ""))
+        axes[0].set_title(run.short_name + (f"\n{detail}" if detail else ""))
     return figure
 
 
@@ -143,7 +145,7 @@ def _curves(runs: Runs) -> Figure | None:
         lines = [
             Line2D([], [], color=c) for c, _ in zip(figures.COLOURS * len(runs), runs, strict=False)
         ]
-        names = [f" {figures.plain(run.name)}" for run in runs]
+        names = [f" {run.short_name}" for run in runs]
         figure.legend(lines, names, loc="outside upper center", ncols=min(len(runs), _MAX_COLUMNS))
     return figure
 

@@ -9,11 +9,12 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from aug_mae import __version__
+from aug_mae.io.table import listed
 from aug_mae.recipes import data_name
 from aug_mae.report.explorer import map_data
 from aug_mae.report.finished_run import FinishedRun
 from aug_mae.report.gallery import CURVES, Exhibit
-from aug_mae.summary import percent, score_rows, sources_of
+from aug_mae.summary import METRICS, percent, score_rows, sources_of, verdict
 
 _SECTIONS = ("model.", "data.", "alpha.", "probe.", "seed_everything", "trainer.max_epochs")
 
@@ -29,6 +30,7 @@ def render_page(runs: Sequence[FinishedRun], exhibits: Sequence[Exhibit]) -> str
         version=__version__,
         names=[run.name for run in runs],
         summaries=[_summary(run) for run in runs],
+        answers=[_answer(run) for run in runs],
         sources=list(_sources(runs).values()),
         scores=_scores(runs),
         measures=_measures(runs),
@@ -51,6 +53,26 @@ def _summary(run: FinishedRun) -> str:
     seconds = run.results.get("train/seconds", 0)
     length = f"{epochs:.0f} epochs in " * bool(epochs) + f"{seconds:,.0f} s"
     return f"{method} on {data_name(run.config)}, {length}"
+
+
+def _answer(run: FinishedRun) -> str:
+    """The label, its main score and, if there is a cheap reference, the verdict."""
+    results, label = run.results, run.config.get("data.label")
+    keys = [
+        f"{part}/{name}"
+        for part in ("test", "val")
+        for name in METRICS
+        if f"{part}/{name}" in results
+    ]
+    if not keys:
+        return "The data has no labels and no held-out edges, so there is no score."
+    key = next((own for own in keys if own.replace("/", "/lead_") in results), keys[0])
+    part, metric = key.split("/")
+    what = "the held-out edges" if metric.startswith("link") else "the data's own labels"
+    if label is not None and not metric.startswith("link"):
+        what = f"the label {listed(label if isinstance(label, list) else [label], 12)}"
+    score = f"For {what}, the {part} {METRICS[metric]} is {percent(results[key])}%."
+    return " ".join([score, *verdict(results)])
 
 
 def _scores(runs: Sequence[FinishedRun]) -> dict[str, list[tuple[str, list[str]]]]:

@@ -20,6 +20,7 @@ from aug_mae.callbacks.probe import LinearProbe
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.data.file_module import FileDataModule
 from aug_mae.data.modules import GraphDataModule, NodeDataModule
+from aug_mae.data.molecule_module import MoleculeDataModule
 from aug_mae.errors import InputError, require_range
 from aug_mae.methods import FineTune, Method
 from aug_mae.report.wandb_run import WandbRun
@@ -35,7 +36,7 @@ CALLBACKS = {
     "checkpoint": RunCheckpoint,
     "wandb": WandbRun,
 }
-PATH_OPTIONS = ("root", "edges", "nodes", "features")
+PATH_OPTIONS = ("root", "edges", "nodes", "features", "molecules")
 
 _TRAINER_DEFAULTS = {
     "devices": 1,
@@ -135,7 +136,7 @@ def plain(config: Namespace) -> dict[str, Any]:
 
 def input_files(config: Namespace) -> Inputs:
     """The files that the run reads, under their options' names."""
-    named = {name: config.data.get(f"init_args.{name}") for name in ("edges", "nodes", "features")}
+    named = {name: config.data.get(f"init_args.{name}") for name in PATH_OPTIONS[1:]}
     named |= {name: config.get(name) for name in ("ckpt_path", "warm_start")}
     named["config"] = [str(path) for path in config.get("config") or () if path is not None]
     return files_by_option(named)
@@ -178,7 +179,13 @@ class _Parser(LightningArgumentParser):
         sections: dict[str, list[type]] = {
             "model": [Method, *Method.__subclasses__()],
             "trainer": [Trainer],
-            "data": [BaseDataModule, NodeDataModule, GraphDataModule, FileDataModule],
+            "data": [
+                BaseDataModule,
+                NodeDataModule,
+                GraphDataModule,
+                FileDataModule,
+                MoleculeDataModule,
+            ],
             **{name: [callback] for name, callback in CALLBACKS.items()},
         }
         return option_hint(option, sections, [*_PATHS, "seed_everything", "config", *sections])

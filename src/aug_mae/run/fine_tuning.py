@@ -14,8 +14,9 @@ from aug_mae.callbacks.best import KeepBest
 from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.graph import Graph
+from aug_mae.inference.fair_scoring import FairScorer
 from aug_mae.methods import FineTune, Method
-from aug_mae.methods.restoring import load_weights, model_checkpoint
+from aug_mae.methods.restoring import model_checkpoint
 from aug_mae.methods.trainers import adapt_trainer
 from aug_mae.run import resume
 from aug_mae.run.config import plain
@@ -29,7 +30,7 @@ from aug_mae.run.training import (
     set_optimizer,
 )
 from aug_mae.seeding import seeded
-from aug_mae.splits import TEST, TRAIN, VAL
+from aug_mae.splits import TEST, TRAIN, VAL, is_known
 from aug_mae.storage.checkpoint import KEY, write_checkpoint
 from aug_mae.storage.run_folder import RunFolder
 from aug_mae.summary import with_source
@@ -50,16 +51,19 @@ def fine_tune(config: Namespace, saved: dict[str, Any]) -> FineTuned:
     resume.require_same_model(saved, plain(config))
     config.trainer.enable_checkpointing = False  # The best epoch is written once, at the end.
     with RunRecorder(config, resumes=False) as recorder:
-        run = assemble(config, saved=saved)
+        run = assemble(config, saved=saved, may_transfer=True)
         run.data.require_split()
         from_scratch = copy.deepcopy(run.model)
-        load_weights(run.model, saved)
+        run.load_weights(saved)
         probed = run.parts.probe.score(run.model, run.data, baselines=False)
 
         model, scores = _train(config, run, run.model, recorder)
         scores |= with_source("probe", probed) | with_source(
             "scratch", _train(config, run, from_scratch)[1]
         )
+        if (graph := run.data.graph).fingerprints is not None:
+            parts = ("val", "test") if run.parts.probe.score_test else ("val",)
+            scores |= FairScorer.of(graph, parts, run.data.seed).references()
         stored = model_checkpoint(run.model, run.data.state_dict())
         head = {name: value.cpu() for name, value in model.head.state_dict().items()}
         stored[KEY] |= {
@@ -78,14 +82,12 @@ def _train(
     config: Namespace, run: Run, backbone: Method, recorder: RunRecorder | None = None
 ) -> tuple[FineTune, dict[str, float]]:
     with seeded(config.seed_everything):
-        model = FineTune(backbone, **_task_of(run.data), **vars(config.finetune))
+        model = FineTune(backbone, **task_of(run.data), **vars(config.finetune))
     model.class_names = run.data.graph.class_names
     model.labelled_kinds = run.data.graph.labelled_kinds
     _drop_undefined_scores(model, run.data.graph)
     set_optimizer(model, config)
-    best = KeepBest(
-        {"regression": "val/r2", "multilabel": "val/micro_f1"}.get(model.task, "val/accuracy")
-    )
+    best = KeepBest(f"val/{_deciding_score(model, run.data.graph)}")
     if recorder is None:
         run.parts.trainer.callbacks = None  # They have kept the state of the first training.
         trainer = make_trainer(run.parts, [best], alone=True)
@@ -103,6 +105,17 @@ def _train(
     return model.to(trainer.strategy.root_device), scores
 
 
+def _deciding_score(model: FineTune, graph: Graph) -> str:
+    if model.task == "regression":
+        return "r2"
+    is_ranked = (
+        graph.fingerprints is not None or not is_known(graph.labels[graph.split == VAL]).all()
+    )
+    if is_ranked and "roc_auc" in model.val_scores:
+        return "roc_auc"
+    return "micro_f1" if model.task == "multilabel" else "accuracy"
+
+
 def _drop_undefined_scores(model: FineTune, graph: Graph) -> None:
     """A part that lacks one of two classes has no ROC-AUC, and torchmetrics would give 0."""
     assert graph.labels is not None
@@ -111,22 +124,34 @@ def _drop_undefined_scores(model: FineTune, graph: Graph) -> None:
             del scores["roc_auc"]
 
 
-def _task_of(data: BaseDataModule) -> dict[str, Any]:
+def task_of(data: BaseDataModule) -> dict[str, Any]:
     labels = data.graph.labels
     assert labels is not None
-    if labels.ndim == 2:
-        return {"task": "multilabel", "num_outputs": labels.shape[1]}
     if labels.dtype.kind != "f":
+        if labels.ndim == 2:
+            return {"task": "multilabel", "num_outputs": labels.shape[1]}
         return {"num_outputs": int(labels.max()) + 1}
-    known = labels[data.graph.split == TRAIN]
-    scale = {"target_center": float(known.mean()), "target_spread": float(known.std()) or 1.0}
-    return {"task": "regression", "num_outputs": 1, **scale}
+    known = np.ma.masked_invalid(labels[data.graph.split == TRAIN])
+    center, spread = (np.ma.filled(own, 0) for own in (known.mean(0), known.std(0)))
+    scale = {
+        "target_center": center.tolist(),
+        "target_spread": np.where(spread, spread, 1).tolist(),
+    }
+    return {"task": "regression", "num_outputs": labels[:1].size, **scale}
 
 
 def predictions(model: FineTune, data: BaseDataModule) -> pd.DataFrame:
     """Each example's class and its probability, or its value in a regression."""
     with torch.no_grad():
         batches = [model.eval().predict_step(batch).cpu() for batch in data.predict_dataloader()]
-    values, is_multilabel = torch.cat(batches).numpy(), model.task == "multilabel"
-    examples = data.graph.examples().of_kinds(model.labelled_kinds)
-    return prediction_table(examples, values, model.class_names, is_multilabel)
+    values = predicted = torch.cat(batches).numpy()
+    if model.task != "regression":
+        predicted = (values > 0.5).astype(int) if model.task == "multilabel" else values.argmax(1)
+    graph, examples = (
+        data.graph,
+        data.predicted_examples(len(values)).of_kinds(model.labelled_kinds),
+    )
+    known = np.zeros(len(values), bool)
+    if graph.split is not None and len(graph.split) == len(values):
+        known = graph.split == TRAIN
+    return prediction_table(examples, predicted, values, known, model.class_names, graph.skipped)

@@ -9,7 +9,6 @@ from typing import Any
 from jsonargparse import Namespace
 
 from aug_mae import methods
-from aug_mae.data.base_module import BaseDataModule
 from aug_mae.errors import InputError
 from aug_mae.methods import static_step
 from aug_mae.methods.restoring import is_ours
@@ -28,10 +27,14 @@ WHAT_WAS_TRAINED = {
     "finetune": ("model", "data", "probe", "seed_everything"),
 }
 # Measured in the data, unless they are set.
-_MEASURED = {
-    f"model.{name}"
-    for name in ("bypass_features", "own_dim", "own_weight", "smoothing_share", "edge_dim")
-}
+MEASURED = (
+    "bypass_features",
+    "own_dim",
+    "own_weight",
+    "smoothing_share",
+    "edge_dim",
+    "code_counts",
+)
 _PLAIN_SECTIONS = ("seed_everything", "alpha", "probe", "geometry")
 
 
@@ -71,7 +74,9 @@ def _codeless_options(saved: dict[str, Any]) -> dict[str, Any]:
     config = {name: stored[name] for name in _PLAIN_SECTIONS if name in stored}
     kept = ("max_epochs", "max_steps", "accumulate_grad_batches")
     config["trainer"] = {k: v for k, v in stored.get("trainer", {}).items() if k in kept}
-    options = {k: v for k, v in saved["hyper_parameters"].items() if k != "in_features"}
+    options = {
+        k: v for k, v in saved["hyper_parameters"].items() if k not in ("in_features", *MEASURED)
+    }
     config["model"] = _codeless({"class_path": saved[KEY]["method"], "init_args": options})
     for name in ("data", "optimizer", "lr_scheduler"):
         if stored.get(name):
@@ -147,7 +152,9 @@ def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_traini
     before = flatten(stored)
     options = saved["hyper_parameters"].items()
     before |= {f"model.{k}": v for k, v in options if not checkpoint.names_a_module(v)}
-    now = {k: v for k, v in now.items() if v is not None or k not in _MEASURED}
+    now = {
+        k: v for k, v in now.items() if v is not None or k.removeprefix("model.") not in MEASURED
+    }
     before["model.class_path"] = saved[KEY]["method"]
     now["model.class_path"] = _bare(now["model.class_path"])
 
@@ -182,14 +189,6 @@ def require_no_conflict(saved: dict[str, Any], config: dict[str, Any], is_traini
             "trainer.max_epochs was %d and is now %d: the schedules are fitted to the new length.",
             planned,
             epochs,
-        )
-
-
-def require_same_features(saved: dict[str, Any], data: BaseDataModule) -> None:
-    if data.num_features != (expected := saved["hyper_parameters"]["in_features"]):
-        raise InputError(
-            f"The checkpoint takes {expected} features a node, and the data has "
-            f"{data.num_features}. Give the data that it was trained on."
         )
 
 

@@ -28,14 +28,15 @@ from aug_mae.errors import InputError, Signalled, first_line, is_out_of_memory, 
 from aug_mae.inference.embedding import embed_together, embeddings, warn_if_collapsed
 from aug_mae.methods import Method
 from aug_mae.methods.learner import Learner
+from aug_mae.methods.restoring import load_weights
 from aug_mae.methods.trainers import adapt_trainer, unsupported_strategy
-from aug_mae.nn.hops import most_bypassed
-from aug_mae.run import launchers, resume
+from aug_mae.methods.transfer import take_weights
+from aug_mae.run import inputs, launchers
 from aug_mae.run.config import build, parser_of
 from aug_mae.run.handover import Handover
 from aug_mae.run.recorder import RunRecorder
 from aug_mae.seeding import RandomState
-from aug_mae.storage.checkpoint import KEY, read_checkpoint
+from aug_mae.storage.checkpoint import read_checkpoint
 from aug_mae.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,17 @@ class Run:
     parts: Namespace
     trainer: Trainer = field(init=False)
     folder: RunFolder | None = None
+    has_new_inputs: bool = False
+
+    def load_weights(self, saved: dict[str, Any]) -> None:
+        """All of the checkpoint's or, if the model reads other data, those that carry over."""
+        own, stored = self.model.layer_options.edge_dim, saved["hyper_parameters"].get("edge_dim")
+        if self.has_new_inputs or own != (stored or 0):
+            self.parts.probe.take_untrained(self.model)
+            take_weights(self.model, saved, "the checkpoint", self.has_new_inputs)
+        else:
+            self.parts.probe.take_untrained_from(saved)
+            load_weights(self.model, saved)
 
     def embeddings(self) -> np.ndarray:
         return embeddings(self.model, self.data).numpy()
@@ -138,8 +150,12 @@ def assemble(
     data: BaseDataModule | None = None,
     saved: dict[str, Any] | None = None,
     handover: Handover | None = None,
+    may_transfer: bool = False,
 ) -> Run:
-    """The config's objects, for a new run or for that of the checkpoint `saved`."""
+    """The config's objects, for a new run or for that of the checkpoint `saved`.
+
+    With `may_transfer`, as in a warm start, data that its encoding does not suit gets a new one.
+    """
     parser = parser_of("finetune" if "finetune" in config else "fit")
     unbuilt = config.clone()
     for name in ("model", "out", *["data"] * (data is not None)):
@@ -147,41 +163,21 @@ def assemble(
     parts = parser.instantiate(unbuilt)
     data = parts.data if data is None else data
     warm_start = None if saved is not None else config.get("warm_start")
-    if saved is not None and saved[KEY]["data"]:
-        data.load_state_dict(saved[KEY]["data"])
-        if resume.has_same_files(saved, config):
-            data.take_as_read()
-    elif warm_start:
-        data.take_encoding(read_checkpoint(Path(warm_start).expanduser())[KEY]["data"])
-    if "out" in config:
-        data.read_no_labels()
+    source = read_checkpoint(Path(warm_start).expanduser()) if warm_start else saved
     with devices.building_inputs_on(_device_of(config.trainer)):
-        if handover is not None:
-            handover.read(data)
-        measured = data.model_options
+        is_new = inputs.read(data, config, source, handover, may_transfer, bool(warm_start))
 
-    options = config.model.clone()
-    options.init_args = options.get("init_args", Namespace())
-    stored = None if saved is None else saved["hyper_parameters"]
-    if warm_start:
-        stored = read_checkpoint(Path(warm_start).expanduser())["hyper_parameters"]
-    for name, value in measured.items():
-        if name == "in_features":
-            options.init_args[name] = value
-        elif options.get(f"init_args.{name}", 0) is None:
-            options.init_args[name] = value if stored is None else stored.get(name)
-            width = options.get("init_args.hidden_dim")
-            if name == "bypass_features" and not stored and width and value > most_bypassed(width):
-                log.info("The layers are too narrow for %d inputs to go past them.", value)
-                options.init_args[name] = 0
-    if saved is not None:
-        resume.require_same_features(saved, data)
+    options = inputs.model_options(
+        config.model, data, source, is_new, may_transfer or bool(warm_start)
+    )
     with RandomState():
         torch.default_generator.manual_seed(config.seed_everything)
         model = build(options)
     data.require_room_for(model.out_features)
     set_optimizer(model, config)
-    return Run(model.warm_start(warm_start) if warm_start else model, data, parts)
+    if warm_start and source is not None:
+        take_weights(model, source, warm_start, is_new)
+    return Run(model, data, parts, has_new_inputs=is_new)
 
 
 def _device_of(trainer: Namespace) -> torch.device:

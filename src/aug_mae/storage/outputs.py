@@ -67,14 +67,24 @@ def _blocks(
     for start in with_progress(range(0, len(order), size), "Writing"):
         rows = order[start : start + size]
         columns = {k: pa.array(map(str, v[rows]), pa.string()) for k, v in before.items()}
-        columns |= {f"z{index}": column for index, column in enumerate(z[rows].T.copy())}
-        yield pa.table(columns | {name: values[rows] for name, values in after.items()})
+        columns |= {
+            f"z{index}": pa.array(column, from_pandas=True)
+            for index, column in enumerate(z[rows].T.copy())
+        }
+        yield pa.table(
+            columns
+            | {name: pa.array(values[rows], from_pandas=True) for name, values in after.items()}
+        )
 
 
 def _write_tables(file: BinaryIO, tables: Iterator[pa.Table], path: Path, exact_ids: bool) -> None:
     is_csv, first, changed = path.suffix.lower() == ".csv", next(tables), 0
     if is_csv:
-        file.write(f"{','.join(first.column_names)}\n".encode())
+        file.write(
+            pd.DataFrame(columns=first.column_names)
+            .to_csv(index=False, lineterminator="\n")
+            .encode()
+        )
         options = pa.csv.WriteOptions(include_header=False)
         writer = pa.csv.CSVWriter(file, first.schema, write_options=options)
     else:

@@ -24,3 +24,5 @@ class Snapshot:
     map_ids: np.ndarray
     map_labels: np.ndarray | None = None
     map_kinds: np.ndarray | None = None
+    map_names: np.ndarray | None = None
+    num_examples: np.ndarray | None = None

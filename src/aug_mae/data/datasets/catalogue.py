@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.data.datasets import node_sets, planetoid, tu
 from aug_mae.data.datasets.cache import cached
 from aug_mae.data.datasets.raw import data_root
@@ -61,4 +62,9 @@ def load_graph_set(name: str, root: str | None) -> Graph:
     on_disk = {path.name.removesuffix(".zip") for path in (folder / "TUDataset").glob("*")}
     if name not in on_disk:
         name = next((known for known in sorted(on_disk) if known.lower() == name.lower()), name)
-    return cached(name, tu.locate(folder, name), tu.parse)
+    graph = cached(name, tu.locate(folder, name), tu.parse)
+    degrees = one_hot_degree(graph.adjacency, degree_cap(graph.adjacency))
+    if degrees.shape == graph.x.shape and not (degrees != graph.features).nnz:
+        # It has no features of its own, and a stored model may count degrees up to another cap.
+        return graph.replaced(x=None, num_nodes=graph.num_nodes)
+    return graph

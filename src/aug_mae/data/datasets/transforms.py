@@ -5,7 +5,6 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
-from aug_mae.arrays import degree_cap, one_hot_degree
 from aug_mae.errors import InputError
 from aug_mae.features.columns.scaling import Scaling
 from aug_mae.graph import Graph, to_tensor
@@ -25,8 +24,3 @@ def rescaled(graph: Graph) -> Graph:
     """The scales are measured on the nodes that pretraining may see."""
     scaling = Scaling.fit(graph.for_pretraining().features)
     return graph.replaced(x=to_tensor(normalize(scaling(graph.features))))
-
-
-def with_degrees(graph: Graph) -> Graph:
-    degrees = one_hot_degree(graph.adjacency, degree_cap(graph.adjacency))
-    return graph.replaced(x=to_tensor(sp.hstack([sp.csr_array(graph.features), degrees], "csr")))

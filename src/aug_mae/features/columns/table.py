@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aug_mae.arrays import Matrix, one_hot
-from aug_mae.errors import InputError
+from aug_mae.errors import InputError, OtherInputs
 from aug_mae.features.columns import drift
 from aug_mae.features.columns.dates import Dates
 from aug_mae.features.columns.scaling import Scaling
@@ -57,6 +58,7 @@ _DECIMALS = rf"\s*({_DECIMAL}[\s,;|]+)+{_DECIMAL}\s*"
 _VECTOR = rf"{_DECIMALS}|\[{_DECIMALS}\]|(point ?)?[({{]{_DECIMALS}[)}}]"  # `(1.5, 2.5]` is a bin.
 _NUMBER = "number"
 _CATEGORY = "category"
+_NAMES = "names (`text` or `categories` takes them in)"
 _HEADINGS = {"texts": "Text, by TF-IDF", "tags": "Tags", "dates": "Dates, by time and season"}
 
 
@@ -144,7 +146,7 @@ class ColumnSchema:
         if not self.names:
             return []
         if reader is None:
-            raise InputError(
+            raise OtherInputs(
                 f"The model was trained on the columns {listed(self.names, 8)}. "
                 "Give a node table that has them (`nodes`)."
             )
@@ -154,7 +156,7 @@ class ColumnSchema:
         found = {name: exact[name] if name in exact else table.lookup(name) for name in self.names}
         places = {name: position for name, position in found.items() if position is not None}
         if absent := [name for name in found if name not in places]:
-            raise InputError(
+            raise (InputError if places else OtherInputs)(
                 f"{table.origin} lacks the columns {listed(absent, 8)}, which the model was "
                 "trained on. Add them, keep them from `label`, or train a new model."
             )
@@ -251,9 +253,16 @@ def _classify(reader: NumberReader, position: int) -> tuple[str, Any]:
             return _as_text(_cells(table, position))
         is_name = is_id or name[-1] in _NAME_WORDS
         if is_name or counts[counts > 2].sum() < _LEAST_RECURRING * counts.sum():
-            return "ids" if is_id else "names (`text` or `categories` takes them in)", None
+            return "ids" if is_id else _NAMES, None
         texts, counts = texts.filter(counts > 1), counts[counts > 1]
     return _as_categories(texts, counts, table.place(position))
+
+
+def holds_names(reader: NumberReader, position: int) -> bool:
+    """For a column that a model does not read. A stored one may never have seen it."""
+    with suppress(InputError):
+        return _classify(reader, position)[0] == _NAMES
+    return False
 
 
 def _counted(table: Table, position: int) -> tuple[pa.Array, np.ndarray]:

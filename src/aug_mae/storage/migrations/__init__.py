@@ -21,6 +21,7 @@ _CHECKPOINT_STEPS: _Steps = {
     2: [
         format_2.write_out_schema,
         format_2.write_out_data_state,
+        format_2.write_out_coding,
         format_2.take_numbers_as_written,
         format_2_blocks.name_blocks,
         format_2.name_method_s_module,

@@ -4,6 +4,8 @@ Formats 1 and 2 left out whatever was newer than the file, and their readers too
 values here are those defaults, so they never change.
 """
 
+import re
+
 from aug_mae.storage.migrations.parts import KEY, Stored, data_states, options_of, write_out
 
 _AUTOENCODERS = ("AugMAE", "GraphMAE")
@@ -14,8 +16,10 @@ _METHODS = (
 )
 _METHOD_OPTIONS = {
     **dict.fromkeys(("edge_dim", "bypass_features", "own_dim", "own_weight", "level")),
+    "code_counts": None,
     **dict.fromkeys(("smoothing_share", "embedding_length")),
     "aggregation": "mean",
+    "schedule_by": "epoch",
     "smoothing_steps": 0,
     "smoothing_lookalikes": 0,
 }
@@ -35,11 +39,12 @@ _DATA_OPTIONS: dict[str, Stored] = {
     "FileDataModule": {
         **dict.fromkeys(("sep", "encoding", "shape", "bipartite", "type", "edge_features")),
         **dict.fromkeys(("text", "task", "missing", "categories", "numbers", "without")),
+        **dict.fromkeys(("time", "name")),
         "enrich": False,
         "same_nodes": False,
     },
     "NodeDataModule": {"dataset": None, "tfidf": False, "rescale": False, "binarise": False},
-    "GraphDataModule": {"dataset": None, "degree_features": False},
+    "GraphDataModule": {"dataset": None, "degree_features": False, "code_counts": None},
 }
 
 
@@ -64,7 +69,7 @@ def write_out_schema(checkpoint: Stored) -> None:
 
 
 def write_out_data_state(checkpoint: Stored) -> None:
-    named = ("source", "target", "id", "weight", "graph_id", "type", "task")
+    named = ("source", "target", "id", "weight", "time", "graph_id", "type", "task")
     told = dict.fromkeys(("header", "decimal", "sep", "encoding", "shape", "missing"))
     learned = ("marks", "units", "orders", "as_written", "kept_markers")
     for state in data_states(checkpoint):
@@ -85,6 +90,19 @@ def take_numbers_as_written(checkpoint: Stored) -> None:
         for columns in _tables(state["schema"]):
             names += [*columns["numbers"], *columns["categories"]]
         state["reading"]["as_written"] = {str(name): True for name in names if name is not None}
+
+
+def write_out_coding(checkpoint: Stored) -> None:
+    """Format 2 took integers as numbers. Only a set's name says that its inputs were degrees."""
+    ours, width = checkpoint[KEY], checkpoint.get("hyper_parameters", {}).get("in_features")
+    options = options_of(ours.get("config", {}), "data")
+    coding = {"numbers": width, "code_counts": None, "max_degree": None}
+    is_plain = not (options.get("dataset") or options.get("degree_features"))
+    if width and is_plain and re.match("(?i)imdb-|reddit-|collab$", str(options.get("name"))):
+        coding |= {"numbers": 0, "max_degree": width - 1}
+    for state in (ours.get("data"), *checkpoint.values()):
+        if width and isinstance(state, dict) and state.keys() == {"seed", "mode"}:
+            state["coding"] = dict(coding)
 
 
 def drop_unused_bypass(checkpoint: Stored) -> None:
@@ -143,6 +161,7 @@ def keep_subclass_s_heads(checkpoint: Stored) -> None:
 
 def write_out_run_state(checkpoint: Stored) -> None:
     write_out(checkpoint[KEY], {"level": None})
+    checkpoint[KEY]["schedules_by_step"] = False
     steps = checkpoint[KEY].pop("epoch_steps")
     checkpoint[KEY]["epoch_counts"] = dict.fromkeys(checkpoint[KEY]["epoch_sums"], steps)
     if "head" in checkpoint[KEY]:
