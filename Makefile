@@ -86,4 +86,4 @@ results: install
 
 # Run the notebooks again, and keep their outputs.
 notebooks: install
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	$(BIN)/python notebooks/refresh.py

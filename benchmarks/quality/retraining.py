@@ -13,11 +13,9 @@ from benchmarks.quality.graphs import files_of
 
 if __name__ == "__main__":
     files = files_of("cora_ml")
-    edges, nodes, x = (
-        pd.read_csv(files["edges"]),
-        pd.read_csv(files["nodes"][0]),
-        sp.load_npz(files["features"]),
-    )
+    edges = pd.read_csv(files["edges"])
+    nodes = pd.read_csv(files["nodes"][0])
+    x = sp.load_npz(files["features"])
     draws, labels = np.random.default_rng(0).random(len(nodes)), nodes["label"]
     is_old, is_train, is_test = draws < 0.9, draws < 0.2, draws > 0.5
     early = edges[edges.iloc[:, :2].isin(set(nodes["id"][is_old])).all(axis=1)]

@@ -103,10 +103,6 @@ class GraphPredictor(GraphEmbedder):
         data = self._asked_about(graph, features)
         values, (_, _, kinds) = self._predictor(self.model_, data)[0], data.graph.examples()
         wanted = self._predictor.labelled_kinds
-        return (
-            data,
-            values,
-            np.ones(len(values), bool)
-            if kinds is None or wanted is None
-            else np.isin(kinds, wanted),
-        )
+        if kinds is None or wanted is None:
+            return data, values, np.ones(len(values), bool)
+        return data, values, np.isin(kinds, wanted)

@@ -140,10 +140,8 @@ def test_a_run_answers_for_new_nodes_with_no_labels_and_no_training(cli, monkeyp
     edges.to_csv("edges.csv", index=False)
     nodes[::-1].drop(columns="y").to_csv("nodes.csv", index_label="id")
     cli("embed", *files, f"--checkpoint={last}", *answers)
-    found, links = (
-        pd.read_csv("p.csv", index_col="id").sort_index(),
-        pd.read_csv("l.csv").query("source >= 800"),
-    )
+    found = pd.read_csv("p.csv", index_col="id").sort_index()
+    links = pd.read_csv("l.csv").query("source >= 800")
     assert found["is_known"].tolist() == [True] * 800 + [False] * 100
     assert (found["prediction"] == nodes["y"])[800:].mean() > 0.9
     assert (links["source"] % 30 == links["target"] % 30).mean() > 0.7

@@ -106,10 +106,8 @@ def library():
 
 @pytest.mark.parametrize("mode", ["full", "sampled"])
 def test_rgcn_trains_on_a_hetero_data(mode):
-    data, probe = (
-        NodeDataModule(dataset=(hetero := library()), mode=mode),
-        LinearProbe(protocol="fair"),
-    )
+    data = NodeDataModule(dataset=(hetero := library()), mode=mode)
+    probe = LinearProbe(protocol="fair")
     trainer(3, probe).fit(AugMAE(data.num_features, encoder=RGCN(data.num_features)), data)
     assert probe.scores["test/accuracy"] == 1
     assert data.graph.labels.tolist() == [-1] * 30 + [0, 1, 2] * 30

@@ -31,10 +31,8 @@ def sample(adjacency, fanouts, seeds):
 def test_a_sample_has_seeds_first_and_each_expanded_node_its_share_of_real_edges(seed):
     rng = np.random.default_rng(seed)
     ends = (60 * rng.random((2, 20 * seed)) ** 2).astype(int)
-    adjacency, fanouts = (
-        build_adjacency(*ends, 60, undirected=False),
-        rng.integers(1, 5, 2).tolist(),
-    )
+    adjacency = build_adjacency(*ends, 60, undirected=False)
+    fanouts = rng.integers(1, 5, 2).tolist()
     seeds = torch.randperm(60)[: seed + 1]
     out = sample(adjacency, fanouts, seeds)
 

@@ -88,10 +88,8 @@ def test_fixed_biases_are_refused_for_a_decoder_of_ones_own():
 
 
 def test_generator_loss_equals_the_equations():
-    model, data = (
-        exact_model(ratio_weight=0.3, mask_rate=0.6, gumbel_temperature=0.7),
-        awkward_data(),
-    )
+    model = exact_model(ratio_weight=0.3, mask_rate=0.6, gumbel_temperature=0.7)
+    data = awkward_data()
     model.alpha = 0.8
     torch.manual_seed(1)
     ours = model.generator_loss(model.prepare(data))
@@ -355,9 +353,7 @@ def test_the_joint_update_has_the_gradients_of_the_two_separate_losses(ratio_of)
 
 
 def test_the_poster_s_ratio_penalty_is_on_the_share_of_hidden_nodes():
-    model, mask = (
-        AugMAE(16, hidden_dim=8, ratio_of="mask"),
-        Mask(torch.tensor([1.0, 0, 0, 0, 0, 0])),
-    )
+    model = AugMAE(16, hidden_dim=8, ratio_of="mask")
+    mask = Mask(torch.tensor([1.0, 0, 0, 0, 0, 0]))
     graph = model.prepare(community_graph())
     assert model.ratio_loss(graph, mask, torch.full((6,), 0.5)).item() == pytest.approx(2)

@@ -174,10 +174,8 @@ def test_gcc_s_positions_are_the_laplacian_s_eigenvectors(monkeypatch):
 
 
 def test_graph2vec_counts_networkx_s_labels_and_infers_a_vector_that_lowers_its_loss():
-    model, tree = (
-        methods.Graph2vec(1, hidden_dim=8, num_layers=2),
-        nx.random_labeled_tree(15, seed=0),
-    )
+    model = methods.Graph2vec(1, hidden_dim=8, num_layers=2)
+    tree = nx.random_labeled_tree(15, seed=0)
     edges = torch.tensor(list(tree.to_directed().edges)).T
     batch = next(iter(DataLoader([Data(torch.ones(15, 1), edges)] * 2, 2)))
     shares = model.label_shares(model.prepare(batch))[0]

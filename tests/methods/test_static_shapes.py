@@ -91,10 +91,8 @@ def test_losses_gradients_and_statistics_are_those_of_the_plain_step(options, ki
 def test_an_edge_of_weight_zero_is_a_dropped_edge(encoder):
     data = awkward_data()
     data.edge_attr, data.edge_weight = torch.randn(data.num_edges, 2), torch.rand(data.num_edges)
-    model, is_kept = (
-        AugMAE(40, encoder=encoder, hidden_dim=8, edge_dim=2).eval(),
-        torch.rand(999) < 0.6,
-    )
+    model = AugMAE(40, encoder=encoder, hidden_dim=8, edge_dim=2).eval()
+    is_kept = torch.rand(999) < 0.6
     found = []
     for graph in map(model.prepare, (data, padding.padded(data, CPU, False))):
         edges = graph.adjacency.keep_edges(is_kept[graph.adjacency.origins], 0.6)

@@ -126,11 +126,9 @@ def test_a_plain_loader_over_one_graph_gives_a_row_for_each_node():
 @pytest.mark.parametrize("mode", ["full", "sampled"])
 def test_each_network_may_be_a_pyg_module(mode):
     parts = {"encoder": GraphSAGE(-1, 16, 2), "decoder": GCN(16, 16, 1), "generator": GCN(16, 4, 1)}
-    model, data, probe = (
-        AugMAE(16, lr=0.01, drop_edge_rate=0.2, **parts),
-        pyg_graph(),
-        LinearProbe(),
-    )
+    model = AugMAE(16, lr=0.01, drop_edge_rate=0.2, **parts)
+    data = pyg_graph()
+    probe = LinearProbe()
     before = {name: next(part.parameters()).clone() for name, part in parts.items()}
     trainer(10, probe).fit(model, datamodule=NodeDataModule(dataset=data, mode=mode))
     assert model.encoder is parts["encoder"]
@@ -276,11 +274,9 @@ def test_the_docs_method_loads_from_the_current_folder(cli, monkeypatch):
 @pytest.mark.parametrize("layer_type", ["gat", "gcn", "gin", "mlp"])
 def test_a_built_in_encoder_is_a_plain_module_that_exports_for_any_size(layer_type):
     options = {"encoder": layer_type, "hidden_dim": 8, "norm": "batch", "residual": True}
-    model, data, other = (
-        AugMAE(40, **options).double().eval(),
-        awkward_data(),
-        awkward_data(True, 50),
-    )
+    model = AugMAE(40, **options).double().eval()
+    data = awkward_data()
+    other = awkward_data(True, 50)
     torch.testing.assert_close(model.encoder(data.x, data.edge_index), model.embed(data))
     shapes = ({0: torch.export.Dim.AUTO}, {1: torch.export.Dim.AUTO})
     program = torch.export.export(model.encoder, (data.x, data.edge_index), dynamic_shapes=shapes)

@@ -86,10 +86,8 @@ def rings(page):
 
 
 def on_screen(page, point):
-    box, (across, up) = (
-        page.locator(".nsewdrag").bounding_box(),
-        (point - view(page)[:, 0]) / np.ptp(view(page), axis=1),
-    )
+    box = page.locator(".nsewdrag").bounding_box()
+    across, up = (point - view(page)[:, 0]) / np.ptp(view(page), axis=1)
     return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
 
 

@@ -133,9 +133,8 @@ def fit_blend(
         for half, other in (halves, halves[::-1]):
             ours[half] = np.tensordot(_best_weights(y[other], each[:, other]), each[:, half], 1)
     reference = each[1] if trial.plain_trees else None
-    return replace(blend, plain_trees=blend.plain_trees if weights[1] else None), Held(
-        y, ours, reference
-    )
+    blend = replace(blend, plain_trees=blend.plain_trees if weights[1] else None)
+    return blend, Held(y, ours, reference)
 
 
 def _without(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:

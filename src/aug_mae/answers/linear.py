@@ -39,10 +39,8 @@ class Linear:
         probe = fit_probe(own, y, *places, Metric.suited_to(y))  # type: ignore[call-arg]
 
         def as_arrays() -> Linear:
-            weights, bias = (
-                np.atleast_2d(probe.model.coef_).T,
-                np.atleast_1d(probe.model.intercept_),
-            )
+            weights = np.atleast_2d(probe.model.coef_).T
+            bias = np.atleast_1d(probe.model.intercept_)
             classes = getattr(probe.model, "classes_", None)
             if classes is not None and len(classes) == 2:
                 weights, bias = np.pad(weights, ((0, 0), (1, 0))), np.pad(bias, (1, 0))

@@ -115,11 +115,9 @@ class Evidence:
         def products(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
             return (theirs @ own[:, :, None])[:, :, 0]
 
-        candidates, theirs, own = (
-            self.targets[places],
-            self.of_targets[places],
-            self.spectral[sources],
-        )
+        candidates = self.targets[places]
+        theirs = self.of_targets[places]
+        own = self.spectral[sources]
         low_rank = [products(own[:, :rank], theirs[:, :, :rank]) for rank in self.ranks]
         signals = [np.where(places < 0, 0, signal.clip(0)) for signal in (*walked, *low_rank)]
         content, is_new = self.content[candidates], self.graph.degrees == 0

@@ -104,10 +104,8 @@ class Scorer:
         self, evidence: Evidence, sources: np.ndarray, top: int, allowed: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each source's `top` targets among those `allowed`, or -1 for a gap, and their shares."""
-        top, networks = (
-            min(top, len(evidence.targets)),
-            [_restored(own) for own in (self.first, self.second)],
-        )
+        top = min(top, len(evidence.targets))
+        networks = [_restored(own) for own in (self.first, self.second)]
         is_allowed = None if allowed is None else np.isin(evidence.targets, allowed)
         targets, shares = np.full((len(sources), top), -1), np.zeros((len(sources), top), "f4")
         for block, (places, parts) in _blocks(evidence, sources, max(top, LISTED), is_allowed):

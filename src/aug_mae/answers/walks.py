@@ -69,11 +69,9 @@ def _close_in_time(graph: LinkGraph) -> sp.csr_array:
     """For two nodes, how often some node linked to both within a few edges."""
     ages = graph.ages.tocoo()
     order = np.lexsort((ages.data, ages.row))
-    owners, nodes, close = (
-        ages.row[order],
-        ages.col[order],
-        sp.csr_array(ages.shape, dtype=np.float32),
-    )
+    owners = ages.row[order]
+    nodes = ages.col[order]
+    close = sp.csr_array(ages.shape, dtype=np.float32)
     for gap in range(1, WINDOW + 1):
         is_pair = owners[gap:] == owners[:-gap]
         weights = np.full(is_pair.sum(), gap**-0.5, np.float32)

@@ -34,11 +34,9 @@ def write_results(
     checkpoint: Path | None = None,
 ) -> None:
     """Fits what `answers` lack, and a new predictor to any labels. `checkpoint` then gets them."""
-    columns, top, answers = (
-        {"z": embeddings(model, data).numpy()},
-        options.top or TOP,
-        answers or Answers(),
-    )
+    columns = {"z": embeddings(model, data).numpy()}
+    top = options.top or TOP
+    answers = answers or Answers()
     write = partial(write_table, exact_ids=options.exact_ids)
     if options.errors:
         names = ("reconstruction_error", "worst_columns")

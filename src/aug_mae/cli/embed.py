@@ -269,10 +269,8 @@ def _from_checkpoint(
     from aug_mae.storage.checkpoint import KEY, MissingCodeError
 
     try:
-        model, data = (
-            restore_method(saved),
-            (MoleculeDataModule if options.molecules else FileDataModule)(**reading),
-        )
+        model = restore_method(saved)
+        data = (MoleculeDataModule if options.molecules else FileDataModule)(**reading)
     except MissingCodeError as error:
         raise InputError(
             f"{options.checkpoint} needs code of your own, which --checkpoint never imports. Add "

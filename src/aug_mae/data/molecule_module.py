@@ -90,10 +90,8 @@ class MoleculeDataModule(CodedDataModule):
         for table in tables:
             own = table.text(molecule_tables.smiles_column(table, self.smiles)).to_pylist()
             column = table.lookup("id") if self.id is None else table.find(self.id, "`id`")
-            strings, ids = (
-                strings + own,
-                ids + (own if column is None else table.text(column).to_pylist()),
-            )
+            strings = strings + own
+            ids = ids + (own if column is None else table.text(column).to_pylist())
             places += [(table.origin, row) for row in range(1, len(own) + 1)]
         found = Molecules.of(strings, for_scores=bool(self.labels))
         invalid = np.flatnonzero(~found.is_valid).tolist()

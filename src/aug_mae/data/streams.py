@@ -67,11 +67,9 @@ class Stream:
         else:  # From all over it, since collections are often sorted by class.
             order = np.random.default_rng(0).permutation(len(self.dataset))
             pairs = ((int(place), self.dataset[int(place)]) for place in order)
-        members, size, is_in_memory = (
-            dict[int, Data](),
-            0,
-            isinstance(self.dataset, InMemoryDataset),
-        )
+        members = dict[int, Data]()
+        size = 0
+        is_in_memory = isinstance(self.dataset, InMemoryDataset)
         for place, member in pairs:
             if (len(members) >= MAX_SAMPLE or size > MAX_SAMPLE_BYTES) and not is_in_memory:
                 return members
@@ -139,10 +137,8 @@ class IteratedLoader:
     @property
     def expected_batches(self) -> int | None:
         """For the schedules. It is no `__len__`, since a stream may be longer next time."""
-        ranks, length = (
-            1 if self.trainer is None else self.trainer.world_size,
-            self.reader.stream.length,
-        )
+        ranks = 1 if self.trainer is None else self.trainer.world_size
+        length = self.reader.stream.length
         return None if length is None else math.ceil(length / (self.batch_size * ranks))
 
     def __iter__(self) -> Iterator[Data]:

@@ -54,10 +54,8 @@ class Predictor:
         """On the labels of `graph`, by default the data's own. A user's test rows teach nothing."""
         graph = data.graph if graph is None else graph
         columns = chosen_columns(data)
-        around, table = (
-            surroundings(model, data, columns),
-            graph.labels.reshape(graph.num_examples, -1),
-        )
+        around = surroundings(model, data, columns)
+        table = graph.labels.reshape(graph.num_examples, -1)
         has_test_part = graph.has_own_split or graph.fingerprints is not None
         is_tested = graph.split == TEST if has_test_part else np.zeros(len(table), bool)
         blends, held = [], []
@@ -105,9 +103,8 @@ class Predictor:
         each = [blend(around, own) for blend, own in zip(self.blends, labels.T, strict=True)]
         if self.labels.ndim == 1:
             return each[0], is_labelled(labels)
-        return np.column_stack([own if own.ndim == 1 else own[:, -1] for own in each]), is_labelled(
-            labels
-        )
+        columns = [own if own.ndim == 1 else own[:, -1] for own in each]
+        return np.column_stack(columns), is_labelled(labels)
 
     def decide(self, values: np.ndarray) -> np.ndarray:
         if self.labels.ndim == 1:
@@ -177,10 +174,8 @@ def _summary(predictor: Predictor, metric: str, is_tested: bool) -> str:
     how = (
         "a linear model" if linear == 1 else f"boosted trees and, for {linear:.0%}, a linear model"
     )
-    lines, scores = (
-        [f"Predictions from {len(predictor.keys):,} labels, by {how}."],
-        predictor.scores,
-    )
+    lines = [f"Predictions from {len(predictor.keys):,} labels, by {how}."]
+    scores = predictor.scores
     if scores:
         rows = "test rows" if is_tested else "held-out rows, before it learned those too"
         lines += [f"Its {METRICS[metric]} is {scores[metric]:.1%} on {scores['rows']:,} {rows}."]

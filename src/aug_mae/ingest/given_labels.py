@@ -44,10 +44,8 @@ def read_y(
 
 def _rows_of(raw: RawGraph, y: pd.Series, is_edge_table: bool, features: Any) -> np.ndarray:
     """Each example's place in `y`, or -1. It follows the node table's rows, or else its index."""
-    count, order = (
-        len(raw.ids),
-        np.arange(len(raw.ids)) if raw.output_order is None else raw.output_order,
-    )
+    count = len(raw.ids)
+    order = np.arange(len(raw.ids)) if raw.output_order is None else raw.output_order
     frames = features.values() if isinstance(features, dict) else features
     frames = list(frames) if isinstance(features, dict | list | tuple) else [features]
     frames = frames if all(map(is_frame, frames)) and raw.offsets is None else []

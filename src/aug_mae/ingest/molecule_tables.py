@@ -82,6 +82,5 @@ def labels_of(
             "or add `task='regression'`."
         )
     values = np.column_stack([own for own, _ in columns])
-    return values if values.dtype.kind == "f" else values.astype(np.int8), [
-        table.names[i] for i in positions
-    ]
+    values = values if values.dtype.kind == "f" else values.astype(np.int8)
+    return values, [table.names[i] for i in positions]

@@ -354,10 +354,8 @@ class Method(Learner):
         """Lightning's, which builds the model before any hook could migrate its options."""
         if isinstance(checkpoint_path, str | Path):
             with suppress(InputError):  # Lightning also reads URLs, and objects if it is told to.
-                saved, checkpoint_path = (
-                    checkpoint.read_checkpoint(Path(checkpoint_path)),
-                    io.BytesIO(),
-                )
+                saved = checkpoint.read_checkpoint(Path(checkpoint_path))
+                checkpoint_path = io.BytesIO()
                 torch.save(saved, checkpoint_path)
                 checkpoint_path.seek(0)
         return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)

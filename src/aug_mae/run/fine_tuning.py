@@ -147,10 +147,8 @@ def predictions(model: FineTune, data: BaseDataModule) -> pd.DataFrame:
     values = predicted = torch.cat(batches).numpy()
     if model.task != "regression":
         predicted = (values > 0.5).astype(int) if model.task == "multilabel" else values.argmax(1)
-    graph, examples = (
-        data.graph,
-        data.predicted_examples(len(values)).of_kinds(model.labelled_kinds),
-    )
+    graph = data.graph
+    examples = data.predicted_examples(len(values)).of_kinds(model.labelled_kinds)
     known = np.zeros(len(values), bool)
     if graph.split is not None and len(graph.split) == len(values):
         known = graph.split == TRAIN
