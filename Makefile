@@ -7,7 +7,7 @@ PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 NODE_SETS := cora citeseer pubmed ogbn-arxiv corafull flickr wikics
 OTHER_SETS := ppi reddit imdb-binary imdb-multi proteins collab mutag reddit-binary
 
-.PHONY: install demo test test-newest test-oldest lint bench bench-scale gpu-check portfolio molecules reproduce results notebooks
+.PHONY: install demo test test-slow test-newest test-oldest lint bench bench-scale gpu-check portfolio molecules reproduce results notebooks
 
 install: .venv/installed
 
@@ -21,7 +21,10 @@ demo: install
 	$(BIN)/aug-mae fit --config digits
 
 test: install
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest $(PARALLEL) -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest $(PARALLEL) -m slow
 
 # The tests at one end of the ranges in pyproject.toml. A plain `pip install .` takes the newest.
 test-newest: RESOLUTION := highest

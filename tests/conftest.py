@@ -22,6 +22,7 @@ REAL_DATA = os.environ.get("AUG_MAE_DATA") and Path(os.environ["AUG_MAE_DATA"]).
 
 
 def pytest_collection_finish():
+    gc.set_threshold(50_000)
     gc.freeze()  # Each collection of garbage would search all that was imported.
 
 

@@ -61,6 +61,7 @@ def test_a_tiny_graph_gets_every_missing_link_and_no_other(edges, bipartite):
     assert found == {(a, b) for a in sources for b in targets} - set(edges)
 
 
+@pytest.mark.slow
 def test_links_beat_an_svd_on_movielens(real_data):
     ratings = pd.read_csv(real_data("own/movielens/ratings.csv"))[["userId", "movieId"]]
     hidden = ratings.sample(frac=0.2, random_state=0)

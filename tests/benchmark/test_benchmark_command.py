@@ -24,6 +24,7 @@ from support import QUICK, REPOSITORY, community_graph, results
 SETTINGS = ["--set", *(option.removeprefix("--") for option in QUICK[1:]), "--label=short"]
 
 
+@pytest.mark.slow
 def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkeypatch):
     command = ["benchmark", "digits", "--out=out", "--jobs=2", *SETTINGS]
     cli(*command, "--seeds=1")
@@ -51,6 +52,7 @@ def test_records_make_the_table_and_only_missing_runs_are_done_again(cli, monkey
     assert f"| {statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} |" in row
 
 
+@pytest.mark.slow
 def test_a_grid_shares_one_process_and_is_compared_seed_by_seed(cli, monkeypatch):
     started, start = [], Worker._start
     monkeypatch.setattr(Worker, "_start", lambda *args: started.append(1) or start(*args))

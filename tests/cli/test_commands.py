@@ -65,6 +65,7 @@ def test_another_method_has_its_own_defaults_and_not_those_of_aug_mae(method, op
 
 
 @pytest.mark.parametrize("decay", [0, 100])
+@pytest.mark.slow
 def test_a_run_that_weight_decay_ruins_says_so(cli, decay, caplog):
     options = [f"--model.weight_decay={decay}", "--model.lr=0.01", "--trainer.max_epochs=30"]
     cli("fit", *QUICK, *options, "--probe.epochs=100", "--run_dir=run")
@@ -162,6 +163,7 @@ def test_help_and_plain_mistakes_need_no_torch(args):
     assert "torch" not in done.stderr
 
 
+@pytest.mark.slow
 def test_no_library_adds_a_warning_or_a_last_word_to_a_command():
     files = [f"--{name}={EXAMPLES / name}.csv" for name in ("edges", "nodes")]
     command = [sys.executable, "-m", "aug_mae", "embed", *files, "--label=workshop", "--epochs=2"]

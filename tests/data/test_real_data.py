@@ -7,6 +7,7 @@ from benchmarks.speed.as_files import write_files
 from support import results
 
 
+@pytest.mark.slow
 def test_the_embedded_default_scores_about_ninety(cli):
     cli("fit", "--config=digits", "--run_dir=run")
     scores = results("run")
@@ -14,6 +15,7 @@ def test_the_embedded_default_scores_about_ninety(cli):
     assert scores["val/accuracy"] > scores["val/untrained_accuracy"]
 
 
+@pytest.mark.slow
 def test_cora_as_a_users_files_scores_well_with_the_defaults(cli, real_data, tmp_path):
     real_data("Planetoid/Cora")
     options = write_files("cora", tmp_path)

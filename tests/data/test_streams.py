@@ -12,7 +12,7 @@ from torch_geometric.datasets import FakeDataset
 from aug_mae import AlphaSchedule, AugMAE, AugMAEError, FineTune, GraphDataModule, LinearProbe
 from aug_mae.data import streams
 from support import results, trainer
-from support.processes import finish, free_port, launch
+from support.processes import Forked, finish, free_port
 from support.runs import RESUME, assert_same_run, interrupt
 from support.streams import ALIVE, Iterated, Lazy, graph_at, places_in
 
@@ -92,12 +92,11 @@ def test_a_stopped_stream_resumes_to_the_same_end(cli, kind):
     assert pd.read_csv("z.csv")["id"].tolist() == list(range(100))
 
 
+@pytest.mark.slow
 def test_two_ranks_share_an_iterable():
     ddp = ["--trainer.accelerator=cpu", "--trainer.devices=2", "--trainer.strategy=ddp"]
     finish(
-        launch(
-            "-m",
-            "aug_mae",
+        Forked(
             "fit",
             *config("Iterated"),
             *ddp,

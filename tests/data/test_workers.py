@@ -23,6 +23,7 @@ def start_method(request):
     multiprocessing.set_start_method(before, force=True)
 
 
+@pytest.mark.slow
 def test_loader_workers_change_nothing(start_method):
     workers = 1 if start_method else 2  # A spawned one takes seconds to start.
     models = (fit(trainer(2), num_workers=n, **SAMPLED) for n in (0, workers))

@@ -389,6 +389,7 @@ def test_constant_features_fall_back_to_structure(caplog):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on addresses")
+@pytest.mark.slow
 def test_a_small_archive_of_short_rows_is_refused_under_a_memory_cap():
     Path("edges.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 2**20) * 80)
     program = """

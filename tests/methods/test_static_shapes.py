@@ -209,6 +209,7 @@ def test_a_replayed_run_resumes_without_replay(cli):
 
 @pytest.mark.parametrize(("kind", "options"), [("full", MODELS[0]), ("graphs", MODELS[2])])
 @pytest.mark.usefixtures("as_on_a_gpu")
+@pytest.mark.slow
 def test_torch_compile_takes_each_loss_whole(kind, options, tmp_path, monkeypatch):
     whole = functools.partial(torch.compile, backend="aot_eager", fullgraph=True)
     monkeypatch.setattr(torch, "compile", whole)

@@ -92,6 +92,7 @@ def on_screen(page, point):
 
 
 @pytest.mark.parametrize("size", [30, 4000])
+@pytest.mark.slow
 def test_the_map_can_be_explored_offline_and_text_stays_text(cli, run, visit, size):
     enlarge(run, size)
     cli("report", "run")
@@ -126,6 +127,7 @@ def test_the_map_can_be_explored_offline_and_text_stays_text(cli, run, visit, si
     assert ("4,000 of 9,000 rows" in page.locator(".side").inner_text()) == (size == 4000)
 
 
+@pytest.mark.slow
 def test_the_keyboard_pans_and_the_wheel_scrolls_the_page_also_on_a_phone(cli, run, visit):
     cli("report", "run")
     page = visit("run/report.html", width=390)
@@ -148,6 +150,7 @@ def test_the_keyboard_pans_and_the_wheel_scrolls_the_page_also_on_a_phone(cli, r
     )
 
 
+@pytest.mark.slow
 def test_each_of_ten_runs_gets_its_map(cli, run, visit, monkeypatch):
     monkeypatch.setattr(gallery, "GALLERY", {"map": gallery.GALLERY["map"]})
     enlarge(run, 3001)
@@ -160,6 +163,7 @@ def test_each_of_ten_runs_gets_its_map(cli, run, visit, monkeypatch):
     assert (np.ptp(picture, axis=2) > 0.3).mean() > 0.01  # Coloured dots.
 
 
+@pytest.mark.slow
 def test_long_names_are_cut_to_different_texts():
     for names in (
         ["x" * 50 + end for end in "ab"],

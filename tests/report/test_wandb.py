@@ -85,6 +85,7 @@ def test_a_later_part_resumes_and_a_finished_run_that_trains_on_is_a_new_one(cli
     assert Path("more/wandb-id.txt").read_text() != Path("run/wandb-id.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_stock_logger_gets_the_whole_config_and_steps_and_a_benchmark_groups_its_seeds(cli):
     logger = "{class_path: WandbLogger, init_args: {offline: true, save_dir: stock}}"
     options = [option[2:] for option in SAMPLED[1:]] + [f"trainer.logger={logger}"]

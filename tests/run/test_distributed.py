@@ -11,7 +11,7 @@ import torch
 
 from aug_mae.seeding import seeded
 from support import EXAMPLES, assert_identical, checkpoint, miniatures, results, two_processes
-from support.processes import finish, free_port, launch
+from support.processes import Forked, finish, free_port, launch
 from support.runs import GRAPHS, RESUME, callback
 
 DDP = ["--config=overlays/ddp", "--trainer.accelerator=cpu", "--trainer.devices=2"]
@@ -61,6 +61,7 @@ def one_process_with_averaged_gradients():
     return dict(model.named_parameters())
 
 
+@pytest.mark.slow
 def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients():
     finish(launch(*torchrun(), two_processes.__file__))
     first, second = torch.load("rank-0.pt"), torch.load("rank-1.pt")
@@ -74,6 +75,7 @@ def test_two_processes_under_torchrun_end_where_one_does_with_averaged_gradients
 
 
 @pytest.mark.parametrize("is_launched", [True, False])
+@pytest.mark.slow
 def test_one_rank_reads_the_files_and_each_embeds_its_share(cli, tmp_path, is_launched):
     settings = {"callbacks": [{"class_path": "interrupting.RecordShare"}], "accelerator": "cpu"}
     settings |= {} if is_launched else {"devices": 2}  # A launcher says how many there are.
@@ -95,10 +97,11 @@ def test_one_rank_reads_the_files_and_each_embeds_its_share(cli, tmp_path, is_la
     np.testing.assert_allclose(two, one, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
     miniatures.write(Path("data"), "MUTAG")
-    program, signal = ["-m", "aug_mae"], callback("SignalAt", epoch=1, rank=1)
-    output = finish(launch(*program, "fit", *GRAPHS, *DDP, signal, "--run_dir=run"), status=143)
+    signal = callback("SignalAt", epoch=1, rank=1)
+    output = finish(Forked("fit", *GRAPHS, *DDP, signal, "--run_dir=run"), status=143)
     assert output.count("Resume with") == 1
     assert "Traceback" not in output
     assert checkpoint("run")["global_step"] == 3
@@ -106,8 +109,7 @@ def test_a_signal_to_one_rank_saves_and_the_run_resumes_in_a_slurm_job(cli):
     job = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_NODEID": "0"}
     job |= {"SLURM_JOB_NAME": "fit", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     ranks = [
-        launch(*program, *RESUME, **job, SLURM_PROCID=rank, SLURM_LOCALID=rank, RESUMING="1")
-        for rank in "01"
+        Forked(*RESUME, **job, SLURM_PROCID=rank, SLURM_LOCALID=rank, RESUMING="1") for rank in "01"
     ]
     assert ["val accuracy" in finish(rank) for rank in ranks] == [True, False]
     assert pd.read_csv("run/metrics.csv")["epoch"].tolist() == [0, 1, 2]

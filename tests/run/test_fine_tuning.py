@@ -70,6 +70,7 @@ def test_a_warm_start_on_grown_files_keeps_the_encoding(cli):
 
 
 @pytest.mark.parametrize("recipe", ["digits", "mutag"])
+@pytest.mark.slow
 def test_finetune_reports_beside_the_probe_and_the_model_from_scratch(cli, recipe):
     miniatures.write(Path("data"), "MUTAG")
     cli("fit", f"--config={recipe}", *QUICK[1:], "--probe.baselines=false", "--run_dir=run")

@@ -4,8 +4,6 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +12,7 @@ import torch
 
 from aug_mae import AugMAE, GraphEmbedder
 from support import QUICK, REPOSITORY, assert_identical, checkpoint, miniatures, pyg_graph
+from support.processes import Forked, finish
 from support.runs import CLUSTERS, GRAPHS, RESUME, SAMPLED, assert_same_run, callback, interrupt
 
 ONE_OPTIMISER = [*SAMPLED, "--model.adversarial=false"]
@@ -99,10 +98,8 @@ def test_a_conflicting_flag_is_reported(cli):
 
 
 def test_kill_during_a_save_leaves_the_previous_checkpoint(cli):
-    command = [sys.executable, "-m", "aug_mae", "fit", *QUICK, "--checkpoint.every_seconds=0"]
-    command += [callback("KillDuringSave"), "--run_dir=run"]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
-    assert done.returncode == -signal.SIGKILL
+    options = ["--checkpoint.every_seconds=0", callback("KillDuringSave"), "--run_dir=run"]
+    finish(Forked("fit", *QUICK, *options), status=-signal.SIGKILL)
     assert len(list(Path("run/checkpoints").iterdir())) == 2
     assert checkpoint("run")["epoch"] == 1
 

@@ -28,6 +28,7 @@ def written():
 
 
 @pytest.mark.parametrize("extra", ["--data.num_workers=1", "--wandb.enabled=true"])
+@pytest.mark.slow
 def test_a_signal_to_every_process_saves_and_says_how_to_go_on(extra):
     batches = [
         "--data.mode=sampled",

@@ -258,6 +258,7 @@ def test_accumulated_gradients_are_the_mean_of_the_batches():
     assert model.encoder.layers[0].bias.tolist() == pytest.approx([-sum(sizes) / 4] * 8)
 
 
+@pytest.mark.slow
 def test_ddp_spawn_brings_back_the_weights_and_the_scores():
     os.environ["GLOO_SOCKET_IFNAME"] = "lo" if os.uname().sysname == "Linux" else "lo0"
     model = AugMAE(16, hidden_dim=8)

@@ -12,7 +12,7 @@ import torch
 from aug_mae import AugMAE, GeometryMonitor, LinearProbe, memory
 from aug_mae.run import launchers
 from support import assert_identical, checkpoint, miniatures
-from support.processes import finish, free_port, launch
+from support.processes import Forked, finish, free_port
 from support.runs import GRAPHS, RESUME, callback
 
 FIT = ["fit", *GRAPHS, "--trainer.accelerator=cpu", "--trainer.strategy=ddp", "--run_dir=run"]
@@ -32,13 +32,14 @@ def machines(tmp_path):
             (folder := tmp_path / rank).mkdir(exist_ok=True)
             os.chdir(folder)
             own = {"SLURM_PROCID": rank, "SLURM_NODEID": rank, "TMPDIR": str(folder)}
-            ranks.append(launch("-m", "aug_mae", *arguments, **job, **own))
+            ranks.append(Forked(*arguments, **job, **own))
         os.chdir(tmp_path)
         return ranks
 
     return start
 
 
+@pytest.mark.slow
 def test_they_stop_refuse_unlike_checkpoints_and_resume_when_requeued(machines):
     command = [*FIT, "--model.static_shapes=true", callback("SignalAt", epoch=1, rank=1)]
     for rank, status in zip(machines(*command), (143, 0), strict=True):
@@ -56,6 +57,7 @@ def test_they_stop_refuse_unlike_checkpoints_and_resume_when_requeued(machines):
     assert checkpoint("0/run")["global_step"] == 6
 
 
+@pytest.mark.slow
 def test_an_error_before_they_meet_ends_both(machines, cli):
     with pytest.raises(SystemExit):
         cli(*FIT[:-2], callback("SignalAt", epoch=1), "--run_dir=0/run")
@@ -64,6 +66,7 @@ def test_an_error_before_they_meet_ends_both(machines, cli):
     assert all("last.ckpt" in text and "Traceback" not in text for text in (first, second))
 
 
+@pytest.mark.slow
 def test_an_error_in_training_ends_both(machines):
     for rank in machines(*FIT, callback("FailOnSecondRank")):
         assert "a fault of this rank" in finish(rank, status=1)

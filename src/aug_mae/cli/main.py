@@ -1,5 +1,6 @@
 """The entry point. It answers help and plain mistakes before torch is imported."""
 
+import gc
 import logging
 import os
 import signal
@@ -47,6 +48,7 @@ commands:
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command. A fault that the user can mend ends in one line and exit status 1."""
     args = list(sys.argv[1:] if args is None else args)
+    gc.set_threshold(50_000)  # The usual 700 spends a second on what the imports create.
     spell = partial(as_flags, command=args[0] if args else "")
     handler = _Console(spell)
     logger = logging.getLogger("aug_mae")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import LinAlgWarning
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -42,7 +43,7 @@ class FittedProbe:
     def refit(self, z: Matrix, labels: np.ndarray) -> "FittedProbe":
         if hasattr(self.model, "classes_") and len(self.model.classes_) != len(np.unique(labels)):
             self.model = clone(self.model)  # A warm start has no weights for a new class.
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             warnings.simplefilter("ignore", LinAlgWarning)  # Validation passes over such a fit.
@@ -83,7 +84,8 @@ def fit_probe(
     z: Matrix, labels: np.ndarray, train: np.ndarray, val: np.ndarray, metric: Metric | None = None
 ) -> FittedProbe:
     """The best probe by `metric`, or by the usual score, on the rows `val`."""
-    best_score, best = -np.inf, None
+    metric = metric or Metric("r2" if labels.dtype.kind == "f" else "accuracy")
+    best_score, best, seen, held = -np.inf, None, z[train], z[val]
     for center, scale in _scalings(z):
         model = (
             Ridge() if labels.dtype.kind == "f" else LogisticRegression(warm_start=True, tol=3e-4)
@@ -94,8 +96,8 @@ def fit_probe(
             model.set_params(
                 **{"alpha": 1 / strength} if hasattr(model, "alpha") else {"C": strength}
             )
-            scores = probe.refit(z[train], labels[train]).scores(z[val], labels[val], metric)
-            score = np.nan_to_num(scores[metric.name] if metric else next(iter(scores.values())))
+            outputs = probe.refit(seen, labels[train]).outputs(held)
+            score = np.nan_to_num(metric(labels[val], outputs))
             if score == 1:  # No other can do better.
                 return probe
             if score > best_score:

@@ -119,7 +119,7 @@ def plain(config: Namespace) -> dict[str, Any]:
     options = config.clone()
     for name in ("out", "predictions", "exact_ids"):
         options.pop(name)
-    values = yaml.safe_load(parser.dump(options, skip_unset=False))
+    values = yaml.safe_load(parser.dump(options, skip_unset=False, skip_validation=True))
     for name in ("run_dir", "ckpt_path", "config"):
         values.pop(name, None)
     for name, value in vars(config.data.get("init_args", Namespace())).items():
