@@ -251,9 +251,13 @@ class BaseDataModule(LightningDataModule):
             return OneBatch(graph)
         return OrderedLoader(*self._batching(graph, examples))
 
-    def step_sized_batches(self, graph: Graph) -> Iterable[Data]:
-        """Every example of `graph` once, in order, in batches that fit memory as training's do."""
-        if graph.offsets is None and self.mode in ("sampled", "clusters") and not self._fits_memory:
+    def step_sized_batches(self, graph: Graph, only_first: bool = False) -> Iterable[Data]:
+        """Every example of `graph` once, in order, in batches that fit memory as training's do.
+
+        With `only_first`, the caller reads a few, so a large graph is sampled even if it fits.
+        """
+        is_large = not self._fits_memory or (only_first and graph.num_nodes > MAX_FULL_NODES)
+        if graph.offsets is None and self.mode in ("sampled", "clusters") and is_large:
             return OrderedLoader(*self._batching(graph))
         return self.whole_batches(graph)
 

@@ -47,7 +47,7 @@ def _sample_batches(data: BaseDataModule) -> Iterable[Data]:
     """Of a collection, graphs from all over it: files are often sorted by class."""
     graph = data.pretraining_graph
     if graph.level == "node":
-        return [next(iter(data.step_sized_batches(graph)))]
+        return [next(iter(data.step_sized_batches(graph, only_first=True)))]
     sample = np.random.default_rng(0).permutation(graph.num_graphs)[:_MAX_GRAPHS]
     return data.whole_batches(Cutter(graph).graphs(sample))
 

@@ -67,7 +67,7 @@ def _generator_choices(model: Method, data: BaseDataModule) -> dict[str, np.ndar
     if isinstance(model, AugMAE) and model.generator is not None:
         graph = data.pretraining_graph
         degrees = torch.from_numpy(np.diff(graph.first_edges))
-        for batch in data.step_sized_batches(graph):
+        for batch in data.step_sized_batches(graph, only_first=True):
             errors = model.reconstruction_error(batch)
             with model.evaluating():
                 probability = model.generator(model.prepare(batch))[: len(errors)].cpu()
