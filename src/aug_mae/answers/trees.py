@@ -4,23 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from aug_mae import compat
-from aug_mae.arrays import row_blocks
 
 MAX_TREES = 400  # Several classes need a tree each a round, and get fewer and larger steps.
 MAX_ROUNDS = 150
 LEAVES = 15
 BINS = 63
 _FEWEST_OF_A_CLASS = 10
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """All nodes of all trees. A leaf is its own child, so every row takes `depth` steps.
+    """All nodes of all trees. A leaf is its own child.
 
     Attributes:
         roots: Rounds x outputs.
@@ -34,7 +33,6 @@ class Trees:
     children: np.ndarray
     values: np.ndarray
     baseline: np.ndarray
-    depth: int
     classes: np.ndarray | None
 
     @classmethod
@@ -80,14 +78,13 @@ class Trees:
             np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], children),
             nodes["value"].astype(np.float32),
             baseline.astype(np.float32).ravel(),
-            int(nodes["depth"].max()),
             getattr(model, "classes_", None),
         )
 
     def __call__(self, x: np.ndarray, num_classes: int) -> np.ndarray:
         """Values, or a probability for each class."""
-        blocks = row_blocks(len(x), 16 * self.roots.size)
-        sums = np.concatenate([self._sums(torch.from_numpy(x[rows])) for rows in blocks])
+        starts = range(0, len(x), _BLOCK_ROWS)
+        sums = np.concatenate([self._sums(x[start : start + _BLOCK_ROWS]) for start in starts])
         if self.classes is None:
             return sums[:, 0]
         chances = np.zeros((len(x), num_classes), np.float32)
@@ -96,13 +93,18 @@ class Trees:
         )
         return chances
 
-    def _sums(self, x: torch.Tensor) -> np.ndarray:
-        features, thresholds, children = map(
-            torch.from_numpy, (self.features, self.thresholds, self.children)
-        )
-        nodes = torch.from_numpy(self.roots).view(1, -1).expand(len(x), -1)
-        for _ in range(self.depth):
-            nodes = children.take(
-                2 * nodes + (x.gather(1, features.take(nodes)) > thresholds.take(nodes))
-            )
-        return self.values[nodes.numpy()].reshape(len(x), *self.roots.shape).sum(1) + self.baseline
+    def _sums(self, x: np.ndarray) -> np.ndarray:
+        """Every row takes every split, since whole columns are far quicker than paths by row."""
+        columns, children = np.ascontiguousarray(x.T, np.float64), self.children.tolist()
+
+        def value_under(node: int) -> np.ndarray:
+            left, right = children[node]
+            if left == node:
+                return self.values[node]
+            low, is_above = value_under(left), columns[self.features[node]] > self.thresholds[node]
+            return low + is_above * (value_under(right) - low)
+
+        sums = np.repeat(self.baseline[:, None], len(x), axis=1)
+        for (_, output), root in np.ndenumerate(self.roots):
+            sums[output] += value_under(root)
+        return sums.T
