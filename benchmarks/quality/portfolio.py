@@ -1,6 +1,6 @@
 """The default recipe on real graphs: beside cheap references, and with parts changed or left out.
 
-An arm is a name in `ARMS`, or changes such as "model.lr=0.01 without=spectral LONG_TAIL=inf":
+An arm is a name in `ARMS`, or changes such as "model.lr=0.01 without=spectral WALK_STEPS=20":
 options of the recipe, blocks to leave out, and constants of `aug_mae.features.defaults`. An arm
 that changes nothing on a graph is skipped there. Each result is appended to the records as it
 finishes, and a second call does only what is missing. Only `--test` scores the test rows.
