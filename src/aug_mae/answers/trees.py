@@ -94,17 +94,16 @@ class Trees:
         return chances
 
     def _sums(self, x: np.ndarray) -> np.ndarray:
-        """Every row takes every split, since whole columns are far quicker than paths by row."""
-        columns, children = np.ascontiguousarray(x.T, np.float64), self.children.tolist()
-
-        def value_under(node: int) -> np.ndarray:
-            left, right = children[node]
-            if left == node:
-                return self.values[node]
-            low, is_above = value_under(left), columns[self.features[node]] > self.thresholds[node]
-            return low + is_above * (value_under(right) - low)
-
+        columns = np.ascontiguousarray(x.T, np.float64)
         sums = np.repeat(self.baseline[:, None], len(x), axis=1)
         for (_, output), root in np.ndenumerate(self.roots):
-            sums[output] += value_under(root)
+            sums[output] += self._value_under(root, columns)
         return sums.T
+
+    def _value_under(self, node: int, columns: np.ndarray) -> np.ndarray:
+        """Every row takes every split, since whole columns are far quicker than paths by row."""
+        left, right = self.children[node].tolist()
+        if left == node:
+            return self.values[node]
+        low, high = self._value_under(left, columns), self._value_under(right, columns)
+        return low + (columns[self.features[node]] > self.thresholds[node]) * (high - low)

@@ -34,26 +34,19 @@ def write_results(
     checkpoint: Path | None = None,
 ) -> None:
     """Fits what `answers` lack, and a new predictor to any labels. `checkpoint` then gets them."""
-    columns = {"z": embeddings(model, data).numpy()}
-    top = options.top or TOP
+    z, top = embeddings(model, data).numpy(), options.top or TOP
     answers = answers or Answers()
     write = partial(write_table, exact_ids=options.exact_ids)
+    extra = {}
     if options.errors:
-        names = ("reconstruction_error", "worst_columns")
-        columns |= {
-            k: v for k, v in zip(names, anomaly_scores(model, data), strict=True) if v is not None
-        }
-    examples, (z, *more) = with_skipped_rows(
-        data.graph.examples(), data.graph.skipped, *columns.values()
-    )
+        extra["reconstruction_error"], worst = anomaly_scores(model, data)
+        if worst is not None:
+            extra["worst_columns"] = worst
+    graph = data.graph
+    examples, (z, *more) = with_skipped_rows(graph.examples(), graph.skipped, z, *extra.values())
+    extra = dict(zip(extra, more, strict=True))
     with written_together():
-        write_embeddings(
-            options.out,
-            z,
-            examples,
-            dict(zip(list(columns)[1:], more, strict=True)),
-            options.exact_ids,
-        )
+        write_embeddings(options.out, z, examples, extra, options.exact_ids)
         if options.predictions:
             if options.label is not None or answers.predictor is None:
                 answers.predictor = Predictor.fit(model, data)

@@ -54,7 +54,7 @@ class _Columns:
 
 @dataclass
 class Forest:
-    """A random forest at scikit-learn's usual settings."""
+    """A random forest, untuned. A regression tries a third of the columns at each split."""
 
     model: Any
 

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 from torch_geometric.data import Data
@@ -13,7 +12,7 @@ from torch_geometric.data import Data
 from aug_mae import losses
 from aug_mae.errors import require_count, require_range
 from aug_mae.methods.base import Method
-from aug_mae.methods.baselines.views import TwoViews, ViewRates, two_layer_head
+from aug_mae.methods.baselines.views import TwoViews, ViewRates, move_towards, two_layer_head
 from aug_mae.nn.adapter import run_network
 from aug_mae.ops.dense import BatchNorm, PReLU
 
@@ -64,6 +63,4 @@ class BGRL(Method):
     def after_update(self) -> None:
         super().after_update()
         share = (1 - self.decay) * (1 + math.cos(math.pi * self.progress)) / 2
-        with torch.no_grad():
-            for slow, fast in zip(self.target.parameters(), self.encoder.parameters(), strict=True):
-                slow.lerp_(fast, share)
+        move_towards(self.target, self.encoder, share)

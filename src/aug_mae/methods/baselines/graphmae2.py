@@ -11,7 +11,7 @@ from aug_mae import losses
 from aug_mae.errors import require_count, require_range
 from aug_mae.masking import Mask
 from aug_mae.methods.baselines.graphmae import GraphMAE
-from aug_mae.methods.baselines.views import two_layer_head
+from aug_mae.methods.baselines.views import move_towards, two_layer_head
 from aug_mae.nn.adapter import run_network
 from aug_mae.ops.dense import PReLU
 
@@ -71,9 +71,7 @@ class GraphMAE2(GraphMAE):
             mask = Mask((torch.rand_like(mask.values) < self.remask_rate).to(z.dtype))
         return super().decode(graph, mask, z, rows)
 
-    @torch.no_grad()
     def after_update(self) -> None:
         super().after_update()
-        for slow, fast in ((self.teacher, self.encoder), (self.teacher_projector, self.projector)):
-            for old, new in zip(slow.parameters(), fast.parameters(), strict=True):
-                old.lerp_(new, 1 - self.decay)
+        move_towards(self.teacher, self.encoder, 1 - self.decay)
+        move_towards(self.teacher_projector, self.projector, 1 - self.decay)

@@ -111,3 +111,10 @@ def nodes_against_graphs(
     """The loss of telling each node's own graph from the others."""
     scores, is_own = nodes @ graphs.T, nn.functional.one_hot(index, len(graphs)).bool()
     return losses.discrimination(scores[is_own], scores[~is_own])
+
+
+@torch.no_grad()
+def move_towards(average: nn.Module, network: nn.Module, share: float) -> None:
+    """One step of a moving average of the weights of `network`."""
+    for slow, fast in zip(average.parameters(), network.parameters(), strict=True):
+        slow.lerp_(fast, share)
